@@ -114,7 +114,7 @@ def _loo(e: Array, h: Array, estimated: bool) -> Array:
     """loglik - Σ log p(yᵢ | the fit without point i). That fit misses yᵢ by eᵢ/(1 - hᵢ)."""
     n, rss = e.shape[1], np.vecdot(e, e)
     # A point with leverage 1 cannot be predicted from the others, which rules the model out.
-    predictable = (h < 1 - 1e-10).all(axis=1)
+    predictable = h.max(axis=1) < 1 - 1e-10
     miss = e / (1 - h * predictable[:, None])
     if estimated:
         variance = np.maximum(rss[:, None] - e * miss, 1e-16 * rss[:, None]) / (n - 1)

@@ -62,9 +62,10 @@ class Law:
     def mean_log_factorial(self) -> float:
         from scipy.special import gammaln
 
-        return self.expect(lambda x: gammaln(x + 1))
+        # Taking out a line of mean 0 keeps the rounding of the masses from growing with the counts.
+        return self.expect(lambda x: gammaln(x + 1) - np.log1p(self.mean) * (x - self.mean))
 
-    def mean_distance(self, m: Array) -> Array:
+    def mean_distance(self, m: Array | float) -> Array:
         """E|X - m| = E|X - median| + ∫ (2F - 1) from the median to m."""
         nodes, weights = np.polynomial.legendre.leggauss(24)
         half = (np.asarray(m) - self.median) / 2

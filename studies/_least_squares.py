@@ -51,9 +51,9 @@ class Design:
     def n(self) -> int:
         return self.basis.shape[2]
 
-    @property
+    @cached_property
     def delta(self) -> Array:
-        return tail_sums(self.theta**2)[: self.max_k + 1]
+        return shared(tail_sums(self.theta**2)[: self.max_k + 1])
 
     @property
     def mean(self) -> Array:

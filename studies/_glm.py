@@ -1,0 +1,196 @@
+"""Nested logistic and Poisson regressions, fitted by Newton's method to a whole batch at once.
+
+Both have the log-likelihood Σ yη - b(η) + c(y), where η is the linear predictor, and the mean b'(η).
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import lgamma
+from typing import ClassVar
+
+import numpy as np
+
+from _criteria import Array, outcomes
+from _least_squares import chunks, shared
+
+# Newton's method needs under 20 steps where a maximum exists. Under separation it keeps moving η by about 1 a step,
+# and must be stopped before the fitted means round to the data and the gradient vanishes.
+ITERATIONS = 30
+HALVINGS = 40
+TOLERANCE = 1e-6
+
+
+class Binomial:
+    """One trial for each row, with the logit link."""
+
+    @staticmethod
+    def draw(rng: np.random.Generator, mean: Array) -> Array:
+        return (rng.random(mean.shape) < mean).astype(float)
+
+    @staticmethod
+    def b(eta: Array) -> Array:
+        return np.maximum(eta, 0) + np.log1p(np.exp(-abs(eta)))
+
+    @staticmethod
+    def mean(eta: Array) -> Array:
+        return 1 / (1 + np.exp(-np.maximum(eta, -700)))
+
+    @staticmethod
+    def variance(mean: Array) -> Array:
+        return mean * (1 - mean)
+
+    @staticmethod
+    def c(y: Array) -> Array:
+        return np.zeros_like(y)
+
+    expected_c = c
+
+
+class Poisson:
+    """Counts, with the log link."""
+
+    SERIES: ClassVar[list[float]] = [lgamma(j + 1) * np.exp(-lgamma(j + 1)) for j in reversed(range(90))]
+
+    @staticmethod
+    def draw(rng: np.random.Generator, mean: Array) -> Array:
+        return rng.poisson(mean).astype(float)
+
+    @staticmethod
+    def b(eta: Array) -> Array:
+        return np.exp(eta)
+
+    mean = b
+
+    @staticmethod
+    def variance(mean: Array) -> Array:
+        return mean
+
+    @staticmethod
+    def c(y: Array) -> Array:
+        from scipy.special import gammaln
+
+        return -gammaln(y + 1)
+
+    @classmethod
+    def expected_c(cls, mean: Array) -> Array:
+        """-E log Y!, by its series up to a mean of 30 and the entropy's expansion above. The error is about 1e-8."""
+        low, high = np.minimum(mean, 30), np.maximum(mean, 30)
+        entropy = np.log(2 * np.pi * np.e * high) / 2 - np.polyval([9 / 80, 19 / 360, 1 / 24, 1 / 12, 0], 1 / high)
+        return np.where(mean < 30, -np.exp(-low) * np.polyval(cls.SERIES, low), high - high * np.log(high) - entropy)
+
+
+FAMILIES: dict[str, type[Binomial] | type[Poisson]] = {"binomial": Binomial, "poisson": Poisson}
+
+
+@dataclass
+class Glm:
+    """A batch of samples y (batch, n), and the fits of models k = 0..max_k, which are NaN where they failed."""
+
+    family: str
+    basis: Array  # orthonormal, (max_k, 1 or batch, n)
+    eta: Array  # the true linear predictor, (1 or batch, n)
+    y: Array
+
+    @cached_property
+    def kernels(self) -> Array:
+        """Σ yη - b(η) at each fit, and its expectation: (2, models, batch)."""
+        family, (batch, n) = FAMILIES[self.family], self.y.shape
+        x = np.broadcast_to(self.basis.transpose(1, 0, 2), (batch, len(self.basis), n))
+        mean = np.broadcast_to(family.mean(self.eta), (batch, n))
+        kernels = np.empty((2, len(self.basis) + 1, batch))
+        for rows in chunks(batch, n):
+            y = self.y[rows]
+            eta = np.zeros_like(y)
+            for k in range(len(self.basis) + 1):
+                if k:
+                    eta = _newton(self.family, x[rows, :k], y, eta)
+                kernels[:, k, rows] = [np.vecdot(y, eta), np.vecdot(mean[rows], eta)] - family.b(eta).sum(axis=1)
+        return shared(kernels)
+
+    @cached_property
+    def constants(self) -> tuple[Array, Array]:
+        """Σ c(y), and its expectation."""
+        family = FAMILIES[self.family]
+        return shared(family.c(self.y).sum(axis=1)), shared(family.expected_c(family.mean(self.eta)).sum(axis=1))
+
+    @cached_property
+    def loglik(self) -> Array:
+        return shared(self.kernels[0] + self.constants[0])
+
+    @cached_property
+    def expected_loglik(self) -> Array:
+        return shared(self.kernels[1] + self.constants[1])
+
+    @cached_property
+    def kl(self) -> Array:
+        return shared(kernel(self.family, FAMILIES[self.family].mean(self.eta), self.eta) - self.kernels[1])
+
+    def at_truth(self) -> dict[str, Array]:
+        (c, expected_c), mean = self.constants, FAMILIES[self.family].mean(self.eta)
+        return outcomes(kernel(self.family, self.y, self.eta) + c, kernel(self.family, mean, self.eta) + expected_c)
+
+
+def kernel(family: str, y: Array, eta: Array) -> Array:
+    return np.vecdot(y, eta) - FAMILIES[family].b(eta).sum(axis=-1)
+
+
+def constant_model_means(family: str, mean: Array) -> tuple[float, float]:
+    """The mean loglik and bias of the intercept-only model, over the samples in which it has a maximum.
+
+    Its fit depends only on the total S, so both are sums over S. In the samples left out c(y) is 0.
+    """
+    from scipy import stats
+
+    n, total = len(mean), mean.sum()
+    if family == "poisson":
+        reach = 10 * np.sqrt(total) + 20
+        s = np.arange(max(1, int(total - reach)), total + reach)
+        mass, eta, kept = stats.poisson.pmf(s, total), np.log(s / n), -np.expm1(-total)
+    else:
+        mass = np.ones(1)
+        for p in mean:
+            mass = np.convolve(mass, [1 - p, p])
+        s, mass = np.arange(1, n), mass[1:-1]
+        eta, kept = np.log(s / (n - s)), mass.sum()
+    if kept == 0:
+        return np.nan, np.nan
+    mass, c = mass / mass.sum(), FAMILIES[family].expected_c(mean).sum()
+    return mass @ (s * eta - n * FAMILIES[family].b(eta)) + c / kept, mass @ ((s - total) * eta) + c / kept - c
+
+
+def _newton(name: str, x: Array, y: Array, eta: Array) -> Array:
+    """The fitted η for columns x (batch, k, n), from a smaller model's η. A replicate stops when it has converged."""
+    family, fitted = FAMILIES[name], np.full_like(eta, np.nan)
+    # Where the smaller model had no maximum, this one has none.
+    active = np.flatnonzero(~np.isnan(eta[:, 0]))
+    x, y, eta = x[active], y[active], eta[active]
+    height = kernel(name, y, eta)
+    for _ in range(ITERATIONS):
+        mean = family.mean(eta)
+        information = (x * family.variance(mean)[:, None]) @ x.mT
+        # A ridge at the level of rounding keeps one singular replicate from failing the whole batch.
+        information += (1e-15 * np.linalg.trace(information) + 1e-300)[:, None, None] * np.eye(x.shape[1])
+        step = (np.linalg.solve(information, x @ (y - mean)[:, :, None]).mT @ x)[:, 0]
+        done = abs(step).max(axis=1) < TOLERANCE
+        if done.any():
+            fitted[active[done]] = eta[done] + step[done]
+            active, x, y, eta, step, height = (array[~done] for array in (active, x, y, eta, step, height))
+        if not len(active):
+            break
+        eta, height = _climb(name, y, eta, step, height)
+    return fitted
+
+
+def _climb(name: str, y: Array, eta: Array, step: Array, height: Array) -> tuple[Array, Array]:
+    """Take the step, halved for as long as it would lower the log-likelihood by more than rounding."""
+    floor = height - 1e-10 * (1 + abs(height))
+    with np.errstate(over="ignore", invalid="ignore"):
+        reached = kernel(name, y, eta + step)
+        for _ in range(HALVINGS):
+            lower = ~(reached >= floor)
+            if not lower.any():
+                return eta + step, reached
+            step[lower] /= 2
+            reached[lower] = kernel(name, y[lower], eta[lower] + step[lower])
+    step[lower], reached[lower] = 0, height[lower]
+    return eta + step, reached

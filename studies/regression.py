@@ -1,0 +1,234 @@
+"""Linear, logistic or Poisson regressions with more and more columns are fitted to the same data. A useless column
+still raises the log-likelihood of the sample, and lowers that of a fresh sample by about as much.
+
+Model k uses the first k columns. With an intercept, the first column is a column of ones.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal, TypeAlias
+
+import numpy as np
+from annotated_types import Gt, Lt, MinLen
+
+import _exact
+from _criteria import (
+    FROM_RESIDUALS,
+    RESAMPLES,
+    Array,
+    Count,
+    Criterion,
+    Size,
+    check_criterion,
+    choose,
+    fixed_bias,
+    outcomes,
+)
+from _glm import FAMILIES, Glm, constant_model_means
+from _least_squares import (
+    Coefficient,
+    LeastSquares,
+    Sigma,
+    Variance,
+    check_order,
+    estimate_bias,
+    make_design,
+    orthonormal,
+    select_order,
+    shared,
+)
+from _table import read_table
+
+Family: TypeAlias = Literal["gaussian", "binomial", "poisson"]
+Coefficients: TypeAlias = Annotated[list[Coefficient], MinLen(1)]
+Correlation: TypeAlias = Annotated[float, Gt(-1), Lt(1)]
+
+LARGEST_LOG_MEAN = 20  # larger counts lose the log-likelihood's decimals to rounding
+
+
+@dataclass
+class Columns:
+    """An orthonormal basis (columns, 1 or batch, n) for the nested models, and the true linear predictor."""
+
+    basis: Array
+    eta: Array
+
+
+def prepare(
+    rng: np.random.Generator,
+    coefficients: Coefficients,
+    n: Size | None = None,
+    intercept: bool = True,
+    x: str = "fixed",
+    correlation: Correlation = 0.0,
+) -> Columns | None:
+    """The columns that every replicate shares, or None if each draws its own."""
+    if x == "redrawn":
+        return None
+    if x == "fixed":
+        return _columns(_draw_x(rng, 1, n, len(coefficients) - intercept, correlation), coefficients, intercept)
+    return _columns(read_table(x)[None], coefficients, intercept)
+
+
+def generate(
+    rng: np.random.Generator,
+    batch: int,
+    prepared: Columns | None,
+    coefficients: Coefficients,
+    n: Size | None = None,
+    family: Family = "gaussian",
+    intercept: bool = True,
+    correlation: Correlation = 0.0,
+    sigma: Sigma = 1.0,
+    variance: Variance = "known",
+) -> LeastSquares | Glm:
+    """n responses whose linear predictor is the columns of x times the coefficients."""
+    columns = prepared or _columns(
+        _draw_x(rng, batch, n, len(coefficients) - intercept, correlation), coefficients, intercept
+    )
+    if family == "gaussian":
+        design = make_design(columns.basis, columns.eta, sigma, variance == "estimated")
+        return LeastSquares.draw_normal(design, rng, batch)
+    mean = np.broadcast_to(FAMILIES[family].mean(columns.eta), (batch, columns.eta.shape[1]))
+    return Glm(family, columns.basis, columns.eta, shared(FAMILIES[family].draw(rng, mean)))
+
+
+def fit(data: LeastSquares | Glm, k: Count) -> dict[str, Array]:
+    """Fit the first k columns by maximum likelihood."""
+    return outcomes(data.loglik[k], data.expected_loglik[k])
+
+
+def true_model(data: LeastSquares | Glm) -> dict[str, Array]:
+    """Fit nothing: the likelihood at the true parameters, whose bias has mean 0."""
+    return data.at_truth()
+
+
+def select(
+    data: LeastSquares | Glm, rng: np.random.Generator, criterion: Criterion, resamples: Size = RESAMPLES
+) -> dict[str, Array]:
+    """Choose the number of leading columns by a criterion."""
+    if isinstance(data, Glm):
+        ks = np.arange(len(data.kl))[:, None]
+        k, kl = choose(data.kernels[0], fixed_bias(criterion, data.y.shape[1], ks), data.kl)
+    else:
+        k, kl = select_order(data, criterion, rng, resamples).values()
+    return {"k_selected": np.where(np.isnan(kl), np.nan, k), "kl": kl}
+
+
+def penalty(
+    data: LeastSquares | Glm, rng: np.random.Generator, criterion: Criterion, k: Count, resamples: Size = RESAMPLES
+) -> dict[str, Array]:
+    """A criterion's estimate of the bias of model k, which is half its penalty."""
+    if isinstance(data, Glm):
+        return {"estimated_bias": np.full(len(data.y), fixed_bias(criterion, data.y.shape[1], k))}
+    return {"estimated_bias": estimate_bias(data, criterion, [k], rng, resamples)[0]}
+
+
+def validate(
+    method: str,
+    coefficients: list[float],
+    n: int | None = None,
+    family: Family = "gaussian",
+    intercept: bool = True,
+    x: str = "fixed",
+    correlation: float = 0.0,
+    sigma: float = 1.0,
+    variance: Variance = "known",
+    k: int | None = None,
+    criterion: Criterion | None = None,
+) -> None:
+    columns, estimated = len(coefficients), variance == "estimated"
+    if x in ("fixed", "redrawn"):
+        if n is None:
+            raise ValueError(f"n is needed when x is {x}. Add it to the design.")
+        # No standard normal draw in a run of any feasible length lies 7 deviations out.
+        spread = np.linalg.norm(coefficients[intercept:] @ _mixing(columns - intercept, correlation))
+        highest = intercept * coefficients[0] + 7 * spread
+    else:
+        eta = _check_file(x, coefficients, n, intercept, correlation).eta
+        n, highest = eta.shape[1], eta.max()
+    if k is not None and k > columns:
+        raise ValueError(
+            f"k must be at most the number of coefficients, {columns}, but it is {k}. Append zeros to them."
+        )
+    check_order("the number of coefficients", columns, n, estimated)
+    check_criterion(criterion, n, columns if method == "select" else k or 0, estimated)
+    if family != "gaussian" and (estimated or sigma != 1):
+        raise ValueError(f"variance and sigma belong to the gaussian family. Leave them out for {family}.")
+    if family != "gaussian" and criterion in FROM_RESIDUALS:
+        raise ValueError(f"criterion {criterion} needs the gaussian family. For {family} use aic, aicc, bic or hq.")
+    if family == "poisson" and highest > LARGEST_LOG_MEAN:
+        raise ValueError(
+            f"coefficients allow Poisson means up to exp({highest:.0f}), and the limit is exp({LARGEST_LOG_MEAN}). "
+            "They are on the log scale: make them smaller."
+        )
+
+
+def exact_values(
+    method: str,
+    prepared: Columns | None,
+    coefficients: list[float],
+    n: int | None = None,
+    family: Family = "gaussian",
+    intercept: bool = True,
+    sigma: float = 1.0,
+    variance: Variance = "known",
+    k: int | None = None,
+    criterion: Criterion | None = None,
+) -> dict[str, float]:
+    n, estimated = prepared.eta.shape[1] if prepared else n or 0, variance == "estimated"
+    if method == "penalty" and criterion is not None and k is not None:
+        return _exact.penalty_means(criterion, n, k + estimated)
+    if family != "gaussian":
+        if method == "fit" and k == 1 and intercept and prepared and n > 1:
+            loglik, bias = constant_model_means(family, FAMILIES[family].mean(prepared.eta[0]))
+            return _exact.means(loglik, bias) if np.isfinite(bias) else {}
+        return {"loglik_bias": 0.0} if method == "true_model" or k == 0 else {}
+    if method == "true_model":
+        return _exact.true_means(n, sigma)
+    design = make_design(prepared.basis, prepared.eta, sigma, estimated) if prepared else None
+    if method == "select" and criterion is not None and design:
+        return _exact.selection_chances(design, criterion, normal=True)
+    if method != "fit" or k is None:
+        return {}
+    if design or not any(coefficients[k:]):
+        return _exact.fit_means(n, k, design.delta[k, 0] if design else 0, sigma, estimated)
+    return {} if estimated else {"loglik_bias": float(k)}
+
+
+def _columns(x: Array, coefficients: list[float], intercept: bool) -> Columns:
+    x = _with_intercept(x, intercept)
+    return Columns(shared(orthonormal(x)), shared(x @ coefficients))
+
+
+def _with_intercept(x: Array, intercept: bool) -> Array:
+    return np.insert(x, 0, 1.0, axis=-1) if intercept else x
+
+
+def _draw_x(rng: np.random.Generator, batch: int, n: int | None, columns: int, correlation: float) -> Array:
+    return rng.standard_normal((batch, n or 0, columns)) @ _mixing(columns, correlation).T
+
+
+def _mixing(columns: int, correlation: float) -> Array:
+    """The Cholesky factor that gives every pair of columns the same correlation."""
+    if 1 + (columns - 1) * correlation <= 0:
+        raise ValueError(f"correlation must be above {-1 / (columns - 1):.3g} for {columns} random columns. Raise it.")
+    return np.linalg.cholesky(correlation + (1 - correlation) * np.eye(columns))
+
+
+def _check_file(path: str, coefficients: list[float], n: int | None, intercept: bool, correlation: float) -> Columns:
+    table = read_table(path)
+    x = _with_intercept(table, intercept)
+    if n not in (None, len(x)):
+        raise ValueError(f"n is {n}, but {path} has {len(x)} rows. Leave n out.")
+    if correlation:
+        raise ValueError("correlation applies to random columns. Leave it out when x is a file.")
+    if x.shape[1] != len(coefficients):
+        raise ValueError(
+            f"coefficients needs {x.shape[1]} values, one for {'the intercept and ' * intercept}each column of {path}, "
+            f"but has {len(coefficients)}. Give 0 for a useless column."
+        )
+    if np.linalg.matrix_rank(x / np.linalg.norm(x, axis=0).clip(1e-300)) < x.shape[1]:
+        raise ValueError(
+            f"x: the columns of {path} are linearly dependent. Remove one, or if one is constant set intercept: false."
+        )
+    return _columns(table[None], coefficients, intercept)
