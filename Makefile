@@ -1,0 +1,36 @@
+PYTHON ?= python3
+NAME ?= coin_bias
+BIN := .venv/bin
+
+.PHONY: study test lint bench gallery schema
+
+study: .venv/installed
+	@$(BIN)/python -m simulator run "$(NAME)" $(ARGS)
+
+test: .venv/installed-dev
+	$(BIN)/python -m pytest -q -n auto $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/python -m ruff check .
+	$(BIN)/python -m ruff format --check .
+	$(BIN)/python -m mypy
+
+bench: .venv/installed-dev
+	$(BIN)/python benchmarks/bench.py $(ARGS)
+
+gallery: .venv/installed
+	$(BIN)/python docs/gallery.py
+
+schema: .venv/installed
+	$(BIN)/python -m simulator.config.schema > configs/schema.json
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	@touch $@ .venv/installed

@@ -1,0 +1,88 @@
+"""Find a config by path or name, or take a dict, and apply `--set`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from simulator.config.document import Document, Parser, Place, read
+from simulator.errors import PACKAGE, InputError, unknown
+from simulator.values import as_list, plain
+
+# A wheel carries the shipped files inside the package; a checkout has them beside it.
+SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parent
+
+
+def named_configs() -> dict[str, Path]:
+    """Configs by name: those in ./configs hide the shipped ones."""
+    folders = (SHIPPED / "configs", Path("configs"))
+    return {path.stem: path for folder in folders for path in sorted(folder.glob("*.y*ml"))}
+
+
+def shipped_studies() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((SHIPPED / "studies").glob("[!_]*.py"))}
+
+
+def open_config(
+    config: str | Path | Mapping[str, Any], changes: Sequence[str] = (), replicates: object = None
+) -> Document:
+    if isinstance(config, Mapping):
+        document = Document(plain(config), "config", Path.cwd(), "study")
+    else:
+        document = read(_find(str(config)))
+    if not isinstance(document.data, dict):
+        raise document.error((), "a config is a mapping with the keys study, seed, replicates, design and methods.")
+    for change in [*changes, *[f"replicates={replicates}"] * (replicates is not None)]:
+        _apply(document, change)
+    return document
+
+
+def _find(config: str) -> Path:
+    if Path(config).is_file():
+        return Path(config)
+    named = named_configs()
+    if config not in named:
+        raise InputError(f"There is no such file, and {unknown('config', config, named)}")
+    return named[config]
+
+
+def find_study(document: Document, name: str) -> Path:
+    found = document.folder / name if name.endswith(".py") else shipped_studies().get(name)
+    if found is None:
+        cure = "A study of your own is a path that ends in .py."
+        raise document.error(("study",), f"{unknown('shipped study', name, shipped_studies())} {cure}")
+    if not found.is_file():
+        raise document.error(("study",), f"there is no file {found}. The path is relative to the config.")
+    return found.resolve()
+
+
+def _apply(document: Document, change: str) -> None:
+    """Apply KEY=VALUE, where KEY is dotted (design.n, methods.fit.k) or the bare name of a factor."""
+    key, equals, spelling = change.partition("=")
+    origin = f"--set {change}"
+    if not equals:
+        raise InputError(f"{origin}: write KEY=VALUE, such as design.n=[10,20].")
+    keys = key.strip().split(".")
+    grids = as_list(document.data.get("design"))
+    if keys[0] not in document.data and any(isinstance(grid, dict) and keys[0] in grid for grid in grids):
+        keys.insert(0, "design")
+    places = _assign(document.data, keys, Parser(origin).parse(spelling), ())
+    if not places:
+        raise InputError(f"{origin}: the config has nothing at '{key}' to change.")
+    for place in places:
+        document.origins = {p: o for p, o in document.origins.items() if p[: len(place)] != place} | {place: origin}
+
+
+def _assign(node: Any, keys: list[str], value: Any, place: Place) -> list[Place]:
+    key, *rest = keys
+    if isinstance(node, list):  # every grid of a design, or every entry of that name
+        node[:] = [{key: {}} if item == key else item for item in node]
+        chosen = [i for i, item in enumerate(node) if isinstance(item, dict) and (key in item or place == ("design",))]
+        return [found for i in chosen for found in _assign(node[i], keys, value, (*place, i))]
+    if not isinstance(node, dict):
+        return []
+    if not rest:
+        node[key] = value
+        return [(*place, key)]
+    if node.get(key) is None:
+        node[key] = {}
+    return _assign(node[key], rest, value, (*place, key))

@@ -1,0 +1,165 @@
+"""What a config may say. The JSON Schema for editors is generated from these models."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from simulator.config.document import Document, Place
+from simulator.errors import unknown
+from simulator.values import as_list
+
+MAX_REPLICATES = 10**11
+
+T = TypeVar("T")
+Probability = Annotated[float, Field(gt=0, lt=1)]
+Quantity = float | str | list[float]
+
+
+def _many(item: Any) -> BeforeValidator:
+    return BeforeValidator(as_list, json_schema_input_type=item | list[item])
+
+
+def _entry(value: Any) -> Any:
+    """Methods, measures and figures share one form: a name, or `name: {settings}`."""
+    if isinstance(value, str):
+        return {value: {}}
+    if not isinstance(value, dict) or len(value) != 1:
+        raise ValueError("write each entry as `- name` or `- name: {setting: value}`, with settings indented further")
+    return {name: {} if settings is None else settings for name, settings in value.items()}
+
+
+def _entries(settings: Any) -> BeforeValidator:
+    return BeforeValidator(_entry, json_schema_input_type=str | dict[str, settings | None])
+
+
+Names = Annotated[list[str], _many(str)]
+Probabilities = Annotated[list[Probability], Field(min_length=1), _many(float)]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+class Control(Model):
+    of: str = Field(description="An outcome whose mean is known")
+    mean: float | str = Field(description="That mean: a number, a factor, or `exact`")
+    method: str | dict[str, Any] | None = Field(None, description="The method that returns it, if it is another")
+
+
+class Measure(Model):
+    of: Names = Field([], description="The outcome or outcomes to summarise")
+    name: str | None = Field(None, description="Fills the summary's `measure` column")
+    where: str | None = Field(None, description="A boolean outcome, `finite`, or `all_succeeded`")
+    best: Literal["lowest", "highest"] | float | None = Field(None, description="Which value wins a comparison")
+    controls: list[Control] = Field([], description="Control variates")
+    truth: Quantity | None = Field(None, description="A number, a factor or an outcome")
+    se: Quantity | None = None
+    df: Quantity | None = None
+    lower: Quantity | None = None
+    upper: Quantity | None = None
+    level: Probability = Field(0.95, description="Confidence level of intervals")
+    alpha: Probabilities = [0.05]
+    q: Probabilities = [0.5]
+    values: list[bool | float | str] = Field([], description="Values to count even if they never occur")
+    versus: str | dict[str, Any] | None = Field(None, description="The method to compare against")
+    measure: str | None = Field(None, description="The measure to compare or to cross")
+    factor: str | None = Field(None, description="The factor whose level `crossing` finds")
+    value: float | None = Field(None, description="The value that `crossing` looks for")
+
+
+class Selection(Model):
+    """Some rows of the summary."""
+
+    of: Names = Field([], description="An outcome, or a measure's name")
+    measure: Names = Field([], description="The measure, where an outcome has several")
+    filter: dict[str, Any] = Field({}, description="Keep rows with these levels, methods, options or points")
+
+
+class Precision(Selection):
+    mcse: float = Field(gt=0, description="Stop a condition when its MCSE is this small")
+
+
+class Claim(Selection):
+    text: str | None = None
+    equals: float | str | None = Field(None, description="A number, a factor, or `exact`")
+    within: float | None = Field(None, gt=0, description="The tolerance of an approximate `equals`")
+    above: float | str | dict[str, Any] | None = Field(None, description="A number, a factor, or another method")
+    below: float | str | dict[str, Any] | None = Field(None, description="A number, a factor, or another method")
+    rises: str | None = Field(None, description="A factor or option")
+    falls: str | None = Field(None, description="A factor or option")
+
+
+class Finding(Selection):
+    text: str = Field(description="A sentence with placeholders such as {value} and {n}")
+    at: dict[str, Any] = Field({}, description="Prefer these levels, where the design has them")
+    each: Names = Field([], description="Write the sentence once for each level of these")
+    pick: Literal["first", "lowest", "highest"] = "first"
+
+
+class Figure(Selection):
+    title: str | None = None
+    caption: str | None = None
+    x: str | None = None
+    y: str | None = None
+    colour: str | None = None
+    row: str | None = None
+    column: str | None = None
+    at: dict[str, Any] = Field({}, description="Show one level of each of these, this one if the design has it")
+    log: Annotated[list[Literal["x", "y"]], _many(str)] = []
+    reference: Annotated[list[float | str], _many(float | str)] = Field([], description="Numbers, factors or `exact`")
+    versus: str | dict[str, Any] | None = Field(None, description="The method on the other axis")
+    xlabel: str | None = None
+    ylabel: str | None = None
+
+
+class Config(Model):
+    title: str | None = None
+    description: str | None = Field(None, description="The aims of the experiment")
+    study: str = Field(description="A path relative to this file, or the name of a shipped study")
+    seed: int = Field(ge=0, strict=True)
+    replicates: int = Field(ge=1, le=MAX_REPLICATES, strict=True)
+    design: Annotated[list[dict[str, Any]], Field(min_length=1), _many(dict[str, Any])]
+    methods: list[Annotated[dict[str, dict[str, Any]], _entries(dict[str, Any])]] = Field(min_length=1)
+    measures: list[Annotated[dict[str, Measure], _entries(Measure)]] = Field([{"mean": Measure()}], min_length=1)
+    precision: Precision | None = None
+    common: Names = Field([], description="Factors whose levels share their random numbers")
+    findings: list[Finding] = []
+    claims: list[Claim] = []
+    figures: list[Annotated[dict[str, Figure], _entries(Figure)]] = []
+    labels: dict[str, str] = Field({}, description="Words to show in place of names")
+
+
+_SECTIONS: dict[Any, type[Model]] = {
+    "controls": Control,
+    "measures": Measure,
+    "precision": Precision,
+    "claims": Claim,
+    "findings": Finding,
+    "figures": Figure,
+}
+
+
+def entries(section: str, listed: list[dict[str, T]]) -> Iterator[tuple[Place, str, T]]:
+    """The place, name and settings of each method, measure or figure."""
+    for index, entry in enumerate(listed):
+        for name, settings in entry.items():
+            yield (section, index, name), name, settings
+
+
+def checked(document: Document) -> Config:
+    try:
+        return Config.model_validate(document.data)
+    except ValidationError as errors:
+        # A misspelt key also leaves the right one missing; the misspelling is the better message.
+        error = min(errors.errors(), key=lambda e: e["type"] != "extra_forbidden")
+    place, key = error["loc"], error["loc"][-1]
+    if error["type"] == "extra_forbidden":
+        model = next((model for name, model in _SECTIONS.items() if name in place[:-1]), Config)
+        raise document.error(place, unknown("key", key, model.model_fields))
+    if error["type"] == "missing":
+        raise document.error(place[:-1], f"'{key}' is missing. Add a line `{key}: ...`.")
+    if error["type"] == "too_short":
+        raise document.error(place, "this is empty. List at least one entry.")
+    rule = error["msg"].removeprefix("Value error, ").split(" or instance of")[0]
+    raise document.error(place, f"{rule}; found {error['input']!r:.80}.")

@@ -1,0 +1,123 @@
+"""Confirm or refute the claims of a config, with few false alarms however many comparisons they make."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+from simulator.config.model import Claim
+from simulator.measure.estimate import Estimate
+from simulator.measure.outline import rival_of
+from simulator.measure.rows import Row, contrast, select
+from simulator.values import describe, grouped, is_number, text
+
+FALSE_ALARM = 0.001  # the chance that a config with only true claims has one refuted
+MIN_REPLICATES = 100
+RESOLUTION = 0.1  # an exact equality is confirmed only if an error of this relative size would have shown
+RELATIONS = ("equals", "above", "below", "rises", "falls")
+
+
+class Comparison(NamedTuple):
+    row: Row
+    target: float
+    estimate: Estimate  # of the row, or of its difference from another row
+    centre: float  # the value of that estimate at the target
+
+
+@dataclass
+class Verdict:
+    text: str
+    verdict: str
+    detail: str
+    value: float = math.nan
+    mcse: float = math.nan
+    target: float = math.nan
+    comparisons: int = 0
+
+
+def relations(claim: Claim) -> list[str]:
+    return [name for name in RELATIONS if getattr(claim, name) is not None]
+
+
+def judge(claims: list[Claim], rows: list[Row]) -> list[Verdict]:
+    comparisons = [_comparisons(claim, rows) for claim in claims]
+    z = -NormalDist().inv_cdf(FALSE_ALARM / (2 * max(1, sum(map(len, comparisons)))))
+    return [_verdict(claim, own, z, bool(select(rows, claim))) for claim, own in zip(claims, comparisons, strict=True)]
+
+
+def _comparisons(claim: Claim, rows: list[Row]) -> list[Comparison]:
+    chosen, [relation] = select(rows, claim), relations(claim)
+    target = getattr(claim, relation)
+    if relation in ("rises", "falls"):
+        numeric = [row for row in chosen if is_number(_level(row, target))]
+        series = grouped(numeric, lambda row: row.others(target)).values()
+        ordered = [sorted(own, key=lambda row: _level(row, target)) for own in series]
+        pairs = [(after, before) for own in ordered for before, after in itertools.pairwise(own)]
+    elif isinstance(target, dict) or (relation != "equals" and any(row.cell.method == target for row in rows)):
+        pairs = _rivals(chosen, rows, target)
+    else:
+        targets = [
+            row.exact if target == "exact" else _level(row, target) if isinstance(target, str) else target
+            for row in chosen
+        ]
+        return [Comparison(row, t, row.estimate, t) for row, t in zip(chosen, targets, strict=True) if is_number(t)]
+    return [Comparison(row, other.estimate.value, contrast(row, other), 0) for row, other in pairs]
+
+
+def _level(row: Row, name: str) -> Any:
+    return row.get(name) if name in ("point", "element") else row.cell.value(name)
+
+
+def _rivals(chosen: list[Row], rows: list[Row], versus: str | dict[str, Any]) -> list[tuple[Row, Row]]:
+    def quantity(row: Row) -> tuple[Any, ...]:
+        return (*row.cell.levels.values(), row.outcome, row.measure, row.point, row.element, row.versus, row.where)
+
+    peers = {key: {row.cell: row for row in own} for key, own in grouped(rows, quantity).items()}
+    return [
+        (row, peers[quantity(row)][cell])
+        for row in chosen
+        for cell in rival_of(row.cell, versus, list(peers[quantity(row)]))
+        if cell is not row.cell
+    ]
+
+
+def _verdict(claim: Claim, comparisons: list[Comparison], z: float, matched: bool) -> Verdict:
+    [relation] = relations(claim)
+    wording = claim.text or f"{', '.join(claim.of)} {relation} {text(getattr(claim, relation))}"
+    if not comparisons:
+        lacking = "the study has no exact value here" if claim.equals == "exact" else "there is nothing to compare with"
+        return Verdict(wording, "undecided", lacking if matched else "its filter matches no results")
+    scale = max(abs(c.target) for c in comparisons)
+    judged = [(*_judge(relation, c, z, claim.within, scale), c) for c in comparisons]
+    verdict, _, worst = max(judged, key=lambda j: (["confirmed", "undecided", "refuted"].index(j[0]), j[1]))
+    varying = [name for name in worst.row.keys() if len({c.row.get(name) for c in comparisons}) > 1]  # noqa: SIM118
+    place = describe({name: worst.row.get(name) for name in varying})
+    detail = f"{'closest call' if verdict == 'confirmed' else 'worst'} of {len(comparisons)}: {place}" if place else ""
+    if verdict == "undecided":
+        detail = "; ".join(filter(None, [worst.estimate.caution or "too few replicates to tell", detail]))
+    return Verdict(
+        wording, verdict, detail, worst.row.estimate.value, worst.estimate.mcse, worst.target, len(comparisons)
+    )
+
+
+def _judge(relation: str, comparison: Comparison, z: float, within: float | None, scale: float) -> tuple[str, float]:
+    """A verdict, and how far the comparison leans toward refutation, in MCSEs."""
+    estimate, centre = comparison.estimate, comparison.centre
+    if math.isinf(estimate.value) and relation == "equals":
+        return "confirmed" if estimate.value == centre else "refuted", math.inf
+    if estimate.used < MIN_REPLICATES or estimate.caution or not math.isfinite(estimate.mcse):
+        return "undecided", math.inf
+    # Skewed outcomes have heavier tails than the normal at this distance, most of all in short runs.
+    low, high = (limit - centre for limit in estimate.interval(z * (1 + z / math.sqrt(estimate.used))))
+    lean = (estimate.value - centre) / (estimate.mcse or 1e-300)
+    if relation != "equals":
+        low, high, lean = (low, high, -lean) if relation in ("above", "rises") else (-high, -low, lean)
+        return "confirmed" if low > 0 else "refuted" if high <= 0 else "undecided", lean
+    tolerance = within or 1e-9 * max(scale, 1e-3)
+    if low > tolerance or high < -tolerance:
+        return "refuted", abs(lean)
+    if within:
+        return "confirmed" if -within <= low and high <= within else "undecided", abs(estimate.value - centre)
+    resolution = RESOLUTION * (scale or estimate.mcse * math.sqrt(estimate.used))
+    return "confirmed" if (high - low) / 2 <= resolution + tolerance else "undecided", abs(lean)

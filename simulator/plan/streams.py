@@ -1,0 +1,60 @@
+"""Random numbers from identity: which block a replicate is in, and that block's generator."""
+
+import hashlib
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.random.bit_generator import ISpawnableSeedSequence
+
+FIRST_BLOCK = 128
+LARGEST_BLOCK = 16_384
+BLOCK_BYTES = 2**20
+
+
+def block_of(replicate: int, largest: int) -> tuple[int, int]:
+    """The start and stop of a replicate's block.
+
+    Blocks grow with the replicate's number, to at most an eighth of it, so little is drawn only to be discarded.
+    All sizes are powers of two, so a boundary for one value of `largest` is one for every smaller value too.
+    """
+    size = min(largest, max(FIRST_BLOCK, (1 << replicate.bit_length()) // 16))
+    start = replicate - replicate % size
+    return start, start + size
+
+
+def largest_block(bytes_each: int) -> int:
+    """The largest block whose data stay near the processor's cache."""
+    fitting = max(1, BLOCK_BYTES // max(1, bytes_each))
+    return min(LARGEST_BLOCK, 1 << (fitting.bit_length() - 1))
+
+
+class _Seed(ISpawnableSeedSequence):
+    """Seeds a generator straight from a hash, in a third of the time that SeedSequence takes."""
+
+    def __init__(self, identity: str) -> None:
+        self.hash = hashlib.shake_128(identity.encode())
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
+        words = np.dtype(dtype).newbyteorder("<")
+        return np.frombuffer(self.hash.digest(n_words * words.itemsize), words).astype(dtype)
+
+    @cached_property
+    def _parent(self) -> np.random.SeedSequence:
+        return np.random.SeedSequence(self.generate_state(8))
+
+    def spawn(self, n_children: int) -> Any:
+        return self._parent.spawn(n_children)
+
+    def __reduce__(self) -> Any:
+        return self._parent.__reduce__()
+
+
+def generator(stream: str, block: int) -> np.random.Generator:
+    """The generator of the block that starts at this replicate."""
+    return np.random.Generator(np.random.SFC64(_Seed(f"{stream}:{block}")))  # type: ignore[arg-type]
+
+
+def words_drawn(rng: np.random.Generator) -> int:
+    """SFC64 counts the 64-bit words that it has made."""
+    return int(rng.bit_generator.state["state"]["state"][3])

@@ -1,0 +1,1 @@
+"""Computing the missing replicates, in worker processes or on a Dask cluster."""

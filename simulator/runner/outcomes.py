@@ -1,0 +1,125 @@
+"""Check what methods return and turn it into columns. Past this point both kinds of study look alike."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from simulator.errors import InputError
+from simulator.plan.design import Cell
+from simulator.store import arrow
+from simulator.store.parts import merge_types
+
+FAILED = object()
+
+_DTYPES = {"b": np.bool_, "i": np.int64, "u": np.int64, "f": np.float64}
+_SCALARS = {float, int, bool, str, type(None), np.float64, np.int64, np.bool_}
+_KINDS = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string(), np.ndarray: arrow.VECTOR}
+
+
+class Outcomes:
+    """The outcomes of consecutive replicates of one cell."""
+
+    def __init__(self, cell: Cell, source: str, reserved: list[str]) -> None:
+        self.cell, self.source, self.reserved = cell, source, reserved
+        self.count = 0
+        self.nbytes = 0
+        self.widths: dict[str, int] = {}
+        self._columns: dict[str, list[Any]] = {}
+        self._filled: dict[str, int] = {}
+
+    def add_one(self, result: Any) -> None:
+        """Add what a per-replicate method returned, or FAILED."""
+        for name, value in self._items(result):
+            column = self._columns[name]
+            if len(column) < self.count:
+                column += [None] * (self.count - len(column))
+            column.append(value if type(value) in _SCALARS else self._one(name, value))
+            self.nbytes += 48
+        self.count += 1
+
+    def add_block(self, result: Any, batch: int, keep: slice) -> None:
+        """Add the kept replicates of what a vectorised method returned, or FAILED."""
+        for name, value in self._items(result):
+            chunk = self._block(name, value, batch, keep)
+            if gap := self.count - self._filled.get(name, 0):
+                self._columns[name].append(pa.nulls(gap))
+            self._columns[name].append(chunk)
+            self._filled[name] = self.count + len(chunk)
+            self.nbytes += chunk.nbytes
+        self.count += keep.stop - keep.start
+
+    def columns(self) -> dict[str, list[pa.Array]]:
+        columns = {}
+        for name, column in self._columns.items():
+            chunks = column if name in self._filled else [self._from_values(name, column)]
+            gap = self.count - self._filled.get(name, len(column))
+            columns[name] = [*chunks, pa.nulls(gap)] if gap else chunks
+        return columns
+
+    def _items(self, result: Any) -> Any:
+        if result is FAILED:
+            return ()
+        result = result._asdict() if isinstance(result, tuple) and hasattr(result, "_asdict") else result
+        if not hasattr(result, "items"):
+            cure = 'Return named outcomes, such as {"estimate": value}, or add a `score` function that makes them.'
+            raise InputError(f"{self.source} returned {type(result).__name__}, not a dict. {cure}")
+        for name, _ in result.items():
+            if name not in self._columns:
+                if not isinstance(name, str) or not name:
+                    raise self._refuse(name, "an outcome's name must be text.")
+                if name in self.reserved:
+                    raise self._refuse(name, "its table already has a column of that name. Rename the outcome.")
+                self._columns[name] = []
+        return result.items()
+
+    def _refuse(self, name: Any, reason: str) -> InputError:
+        return InputError(f"{self.source} returned the outcome {name!r} for {self.cell}, but {reason}")
+
+    def _array(self, name: str, value: Any) -> np.ndarray:
+        try:
+            array = np.asarray(value.astype(float).filled(np.nan) if hasattr(value, "filled") else value)
+        except ValueError:
+            raise self._refuse(name, "its rows differ in length. Pad them with NaN.") from None
+        if array.dtype.kind not in "biufUOT":
+            raise self._refuse(name, f"an outcome is a number, a boolean, text or a vector, not {array.dtype}.")
+        return array
+
+    def _one(self, name: str, value: Any) -> Any:
+        """One replicate's outcome as a Python scalar or a vector of its own."""
+        array = self._array(name, value)
+        if array.ndim == 0 and type(item := array.item()) in _SCALARS:
+            return item
+        if array.ndim != 1 or array.dtype.kind not in _DTYPES:
+            found = f"shape {array.shape}" if array.ndim > 1 else repr(value)[:60]
+            raise self._refuse(name, f"an outcome is a number, a boolean, text or a vector of numbers, not {found}.")
+        self.widths[name] = max(self.widths.get(name, 0), len(array))
+        self.nbytes += 8 * len(array)
+        return array.astype(np.float64)
+
+    def _block(self, name: str, value: Any, batch: int, keep: slice) -> pa.Array:
+        array = self._array(name, value)
+        if array.shape[:1] != (batch,) or array.ndim > 2:
+            cure = "Is an `axis=-1` missing? For a constant, use np.full."
+            raise self._refuse(name, f"its shape is {array.shape}, where {batch} replicates need ({batch},). {cure}")
+        array = array[keep]
+        if array.dtype.kind not in _DTYPES:
+            values = [item if type(item) in _SCALARS else self._one(name, item) for item in array.tolist()]
+            return self._from_values(name, values)
+        if array.ndim == 1:
+            return arrow.numbers(array.astype(_DTYPES[array.dtype.kind]))  # a copy: the method may reuse its array
+        self.widths[name] = max(self.widths.get(name, 0), array.shape[1])
+        return arrow.vectors(array.astype(np.float64, order="C").ravel(), np.full(len(array), array.shape[1]))
+
+    def _from_values(self, name: str, values: list[Any]) -> pa.Array:
+        """NaN becomes null, so that it has no say in the type of a boolean, whole-number or text outcome."""
+        values = [v.item() if isinstance(v, np.generic) else v for v in values]
+        values = [None if type(v) is float and v != v else v for v in values]
+        kinds = {type(v) for v in values} - {type(None)}
+        kind = merge_types(self.source, [(name, pa.null()), *((name, _KINDS[k]) for k in kinds)])[name]
+        if kind == pa.null():
+            return pa.nulls(len(values))
+        if kind != arrow.VECTOR:
+            return arrow.labels(values, kind)
+        flat = np.concatenate([v for v in values if v is not None])
+        return arrow.vectors(flat, [0 if v is None else len(v) for v in values], [v is not None for v in values])

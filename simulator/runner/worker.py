@@ -1,0 +1,160 @@
+"""What a worker does with a task. It needs nothing but what the task carries."""
+
+import io
+import os
+import pickle
+import signal
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from threadpoolctl import threadpool_limits
+
+from simulator import __version__
+from simulator.errors import RunError, user_traceback
+from simulator.plan.calls import Call
+from simulator.runner import probe
+from simulator.runner.simulation import MAX_BYTES, Simulation, Work
+from simulator.store.parts import Rows, write_part
+from simulator.study.code import Code
+from simulator.study.fingerprint import version_of
+from simulator.values import grouped, leaves
+
+SHIPPED_FILES: dict[str, str] = {}  # on a Dask worker: the local copy of each data file, by its hash
+
+
+@dataclass
+class Job:
+    """What all the tasks of a run share."""
+
+    token: str
+    code: Code
+    versions: dict[str, str]
+    files: dict[str, str]
+    fields: dict[str, pa.Schema]
+    generation: int
+    scratch: Path | None  # where parts are written; without it they are sent back
+
+
+class Progress(NamedTuple):
+    stop: int
+    seconds: float
+    nbytes: int
+    largest: int
+
+
+class Done(NamedTuple):
+    progress: list[Progress]  # for the works that were begun
+    parts: list[tuple[str, str, Path | bytes]]  # shelf, checksum, contents
+
+
+class _Session:
+    """A job as loaded in this process."""
+
+    current: "_Session | None" = None
+    lock = threading.Lock()
+
+    def __init__(self, job: Job) -> None:
+        own = {name: __version__ if name == "simulator" else version_of(name) for name in job.versions}
+        if other := [
+            f"{name} {own[name]}, not {wanted}" for name, wanted in job.versions.items() if own[name] != wanted
+        ]:
+            raise RunError(f"A worker has {'; '.join(other)}. Give the workers the same library versions as this run.")
+        try:
+            names = job.code.load()
+        except Exception as error:
+            raise RunError(f"A worker could not load the study.\n{user_traceback(error)}") from None
+        threadpool_limits(1)  # sums differ in their last bits with the number of BLAS threads
+        np.empty(2**24, np.uint8)  # once it has freed this, glibc keeps freed blocks instead of unmapping each
+        self.job = job
+        self.simulation = Simulation(names, {name: [*own.names, "replicate"] for name, own in job.fields.items()})
+        self.cleared: set[Any] = set()
+
+    @classmethod
+    def open(cls, job: Job, fresh: bool = False) -> "_Session":
+        with cls.lock:
+            if fresh or cls.current is None or cls.current.job.token != job.token:
+                cls.current = _Session(job)
+            return cls.current
+
+    def works(self, payload: bytes) -> list[Work]:
+        """Unpickled only now, because levels may be instances of the study's own classes."""
+        with self.lock:
+            works = pickle.loads(payload)
+        return [self._relocated(work) for work in works] if self.job.files and not self.job.scratch else works
+
+    def _relocated(self, work: Work) -> Work:
+        def local(leaf: Any) -> Any:
+            named = isinstance(leaf, str | Path) and str(leaf) in self.job.files
+            return type(leaf)(SHIPPED_FILES[self.job.files[str(leaf)]]) if named else leaf
+
+        def moved(record: Any) -> Any:
+            calls = {name: call for name, call in record._asdict().items() if isinstance(call, Call)}
+            return record._replace(**{n: c._replace(arguments=leaves(c.arguments, local)) for n, c in calls.items()})
+
+        return work._replace(recipe=moved(work.recipe), analyses=tuple(map(moved, work.analyses)))
+
+    def guard(self, work: Work, seconds: float) -> None:
+        """Look again at work that used a global generator: the probe saw only one branch of the study."""
+        words = tuple(label for label in work.analyses[0].cell.levels.values() if isinstance(label, str | bool))
+        branch = (words, *(analysis.cell.variant for analysis in work.analyses))
+        if branch not in self.cleared:
+            probe.check_repeatable(self.simulation, work, max(0.05, seconds / 10))
+            self.cleared.add(branch)
+
+
+def try_method(job: Job, payload: bytes, wanted: set[str]) -> probe.Probe:
+    def load(fresh: bool) -> tuple[Simulation, list[Work]]:
+        session = _Session.open(job, fresh)
+        return session.simulation, session.works(payload)
+
+    return probe.probe(load, wanted)
+
+
+def compute(job: Job, payload: bytes, seconds: float) -> Done:
+    """Work for about this long at most, and write a part for each method and setting of its options."""
+    session = _Session.open(job)
+    deadline, state = time.perf_counter() + seconds, probe.global_state()
+    pieces: list[Rows] = []
+    progress: list[Progress] = []
+    for work in session.works(payload):
+        began = time.perf_counter()
+        rows = session.simulation.run(work, deadline)
+        took = time.perf_counter() - began
+        if state != (state := probe.global_state()):
+            session.guard(work, took)
+            state = probe.global_state()
+        nbytes = sum(chunk.nbytes for r in rows for chunks in r.outcomes.values() for chunk in chunks)
+        progress.append(Progress(rows[0].stop, took, nbytes, rows[0].largest_block))
+        pieces += rows
+        if rows[0].stop < work.stop or time.perf_counter() > deadline or sum(p.nbytes for p in progress) > MAX_BYTES:
+            break
+    return Done(progress, [_write(job, own) for own in grouped(pieces, lambda rows: rows.cell.variant).values()])
+
+
+def _write(job: Job, pieces: list[Rows]) -> tuple[str, str, Path | bytes]:
+    cell, path = pieces[0].cell, job.scratch and job.scratch / os.urandom(8).hex()
+    with open(path, "wb") if path else io.BytesIO() as sink:
+        crc = write_part(sink, pieces, job.fields[cell.method], None, job.generation)
+        return cell.shelf, crc, sink.getvalue() if isinstance(sink, io.BytesIO) else Path(sink.name)
+
+
+def start(parent: int) -> None:
+    """Run in each new local worker: leave Ctrl-C to the parent, and exit if the parent is killed."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        import psutil
+
+        with suppress(psutil.Error):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.25)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,1 @@
+"""The results folder: immutable Parquet parts, and the view of them that the current config asks for."""

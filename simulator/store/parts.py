@@ -1,0 +1,153 @@
+"""Write a part: one Parquet file that says which replicates it holds, named by its checksum."""
+
+import json
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from simulator.errors import InputError
+from simulator.plan.design import Cell
+from simulator.store import arrow
+from simulator.values import digest, grouped
+
+GROUP_ROWS = 65_536
+GROUP_VALUES = 2**19  # of one vector outcome in one row group
+
+Types = dict[str, pa.DataType]
+
+
+@dataclass
+class Incident:
+    """An error or warning, with the replicates that it hit."""
+
+    kind: str
+    group: str
+    message: str
+    traceback: str
+    ranges: list[list[int]] = field(default_factory=list)
+
+
+class Rows(NamedTuple):
+    """Consecutive replicates of one cell."""
+
+    cell: Cell
+    start: int
+    stop: int
+    outcomes: dict[str, list[pa.Array]]
+    widths: dict[str, int]
+    incidents: list[Incident]
+    largest_block: int
+
+
+def label_fields(cells: list[Cell]) -> dict[str, pa.Schema]:
+    """Each method's factor and option columns."""
+    factors = _fields([cell.levels for cell in cells])
+    by_method = grouped(cells, lambda cell: cell.method)
+    return {name: pa.schema(factors + _fields([cell.options for cell in own])) for name, own in by_method.items()}
+
+
+def _fields(rows: list[dict[str, Any]]) -> list[pa.Field]:
+    columns = {name: [row.get(name) for row in rows] for name in dict.fromkeys(name for row in rows for name in row)}
+    return [pa.field(name, arrow.label_type(column), nullable=None in column) for name, column in columns.items()]
+
+
+def merge_types(method: str, pairs: Iterable[tuple[str, pa.DataType]]) -> Types:
+    """One type for each outcome of a method."""
+    types: Types = {}
+    for name, kind in pairs:
+        if name in types and kind != types[name]:
+            if (common := arrow.common_type(types[name], kind)) is None:
+                message = f"{method} returns '{name}' both as {_words(types[name])} and as {_words(kind)}."
+                raise InputError(f"{message} Return one kind of value; NaN or None marks a missing one.")
+            kind = common
+        types[name] = kind
+    return types
+
+
+def _words(kind: pa.DataType) -> str:
+    return "text" if kind == pa.string() else "a vector" if pa.types.is_list(kind) else "a number"
+
+
+def labelling(cells: Iterable[Cell], fields: pa.Schema) -> str:
+    """Identifies the contents of a part's factor and option columns."""
+    return digest([(f.name, str(f.type), f.nullable) for f in fields], [cell.labels for cell in cells])
+
+
+def write_part(sink: IO[bytes], pieces: list[Rows], fields: pa.Schema, types: Types | None, generation: int) -> str:
+    """Write the pieces in order, and return the checksum. Outcomes take the given types, or else their own."""
+    if types is None:
+        found = ((name, chunk.type) for rows in pieces for name, chunks in rows.outcomes.items() for chunk in chunks)
+        types = merge_types(pieces[0].cell.method, found)
+    outcomes = {name: _column(pieces, name, kind) for name, kind in types.items()}
+    ends = np.cumsum([rows.stop - rows.start for rows in pieces])
+    width = max([1, *(width for rows in pieces for width in rows.widths.values())])
+    step = max(1, min(GROUP_ROWS, GROUP_VALUES // width))
+    text = pa.dictionary(pa.int32(), pa.string())
+    schema = pa.schema(
+        [f.with_type(text) if f.type == pa.string() else f for f in fields]
+        + [pa.field("replicate", pa.int64(), nullable=False), *types.items()]
+    )
+    checked = _Checksummed(sink)
+    with pq.ParquetWriter(
+        checked,
+        schema,
+        compression="none",  # random floats do not compress, and the rest encodes to almost nothing
+        use_dictionary=[*fields.names, *(name for name, kind in types.items() if kind in (pa.int64(), pa.string()))],
+        column_encoding={"replicate": "DELTA_BINARY_PACKED"},
+        write_statistics=False,
+        store_schema=False,  # so that text reads back as text, not as a category
+    ) as writer:
+        for first in range(0, ends[-1], step):
+            last = min(first + step, ends[-1])
+            columns = _identifying_columns(pieces, ends, first, last, fields)
+            columns += [column.slice(first, last - first) for column in outcomes.values()]
+            writer.write_table(pa.Table.from_arrays(columns, schema=schema))
+        about = {
+            "generation": generation,
+            "labelling": labelling([rows.cell for rows in pieces], fields),
+            "pieces": [
+                [r.cell.key, r.start, r.stop, r.widths, [vars(i) for i in r.incidents], r.largest_block] for r in pieces
+            ],
+        }
+        writer.add_key_value_metadata({"simulator": json.dumps(about)})
+    return f"{checked.crc:08x}"
+
+
+def _column(pieces: list[Rows], name: str, kind: pa.DataType) -> pa.ChunkedArray:
+    chunks = [c for rows in pieces for c in rows.outcomes.get(name) or [pa.nulls(rows.stop - rows.start, kind)]]
+    return pa.chunked_array([chunk if chunk.type == kind else chunk.cast(kind, safe=False) for chunk in chunks], kind)
+
+
+def _identifying_columns(pieces: list[Rows], ends: np.ndarray, first: int, last: int, fields: pa.Schema) -> list[Any]:
+    """The factor, option and replicate columns for rows first..last of a part."""
+    chosen = slice(np.searchsorted(ends, first, "right"), np.searchsorted(ends, last) + 1)
+    counts = np.diff(np.minimum(ends[chosen], last), prepend=first)
+    labels = [rows.cell.labels for rows in pieces[chosen]]
+    columns = [arrow.repeated([row.get(f.name) for row in labels], counts, f.type) for f in fields]
+    shifts = np.array([rows.stop for rows in pieces[chosen]], np.int64) - ends[chosen]
+    return [*columns, arrow.numbers(np.arange(first, last, dtype=np.int64) + np.repeat(shifts, counts))]
+
+
+class _Checksummed:
+    closed = False
+
+    def __init__(self, sink: IO[bytes]) -> None:
+        self.sink, self.crc = sink, 0
+
+    def write(self, data: bytes) -> int:
+        self.crc = zlib.crc32(data, self.crc)
+        return self.sink.write(data)
+
+
+def checksum(path: Path) -> str:
+    crc = 0
+    with open(path, "rb") as file:
+        while data := file.read(2**18):
+            crc = zlib.crc32(data, crc)
+    return f"{crc:08x}"

@@ -1,0 +1,74 @@
+"""One spelling, one identity and one label for each value that a config can hold."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import PurePath
+from typing import Any
+
+Label = bool | int | float | str | None
+
+
+def leaves(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Apply `change` to everything inside nested lists and dicts."""
+    if isinstance(value, dict):
+        return {key: leaves(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [leaves(item, change) for item in value]
+    return change(value)
+
+
+def plain(value: Any) -> Any:
+    """Turn tuples, ranges and arrays into lists and paths into text, and make whole numbers ints."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53:
+        return int(value)
+    return str(value) if isinstance(value, PurePath) else value
+
+
+def digest(*values: Any) -> str:
+    """A hash of JSON values that does not depend on the order of keys."""
+    return hashlib.blake2b(json.dumps(values, sort_keys=True).encode(), digest_size=12).hexdigest()
+
+
+def text(value: Any) -> str:
+    """A value as a config would spell it."""
+    value = plain(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def describe(labels: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} = {text(label)}" for name, label in labels.items() if label is not None)
+
+
+def file_name(name: str) -> str:
+    """A name that is safe on any file system, with other characters percent-encoded."""
+    return re.sub(r"[^\w-]", lambda match: "".join(f"%{byte:02X}" for byte in match[0].encode()), name)
+
+
+def as_list(value: Any) -> list[Any]:
+    return [] if value is None else value if isinstance(value, list) else [value]
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def matches(label: Any, wanted: Any) -> bool:
+    """Whether a label is the wanted one, or among the wanted ones."""
+    spelling = text(label)
+    return spelling == text(wanted) or (isinstance(wanted, list) and any(spelling == text(w) for w in wanted))
+
+
+def grouped(items: Iterable[Any], key: Callable[[Any], Any]) -> dict[Any, list[Any]]:
+    """Group items by key, in the order of first appearance."""
+    groups: dict[Any, list[Any]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
