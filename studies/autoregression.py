@@ -113,12 +113,14 @@ def generate(
 
 
 def fit(data: Series, k: Count) -> dict[str, Array]:
-    """Fit the autoregression of order k by conditional maximum likelihood."""
+    """Fit the autoregression of order k by conditional maximum likelihood.
+    Returns loglik, expected_loglik and loglik_bias."""
     return outcomes(data.loglik[k], data.expected_loglik[k])
 
 
 def true_model(data: Series) -> dict[str, Array]:
-    """Fit nothing: the likelihood at the true parameters, whose bias has mean 0."""
+    """Fit nothing: the likelihood at the true parameters, whose bias has mean 0.
+    Returns loglik, expected_loglik and loglik_bias."""
     phi = data.process.phi
     noise = _lagged(data.y, data.n, len(phi)) @ np.append(1, -phi)
     return true_outcomes(np.vecdot(noise, noise), data.n, data.sigma)
@@ -127,14 +129,14 @@ def true_model(data: Series) -> dict[str, Array]:
 def select(
     data: Series, rng: np.random.Generator, criterion: Criterion, resamples: Size = RESAMPLES
 ) -> dict[str, Array]:
-    """Choose among the orders k = 0..max_k by a criterion."""
+    """Choose among the orders k = 0..max_k by a criterion. Returns k_selected and kl."""
     return select_order(data, criterion, rng, resamples)
 
 
 def penalty(
     data: Series, rng: np.random.Generator, criterion: Criterion, k: Count, resamples: Size = RESAMPLES
 ) -> dict[str, Array]:
-    """A criterion's estimate of the bias of order k, which is half its penalty."""
+    """A criterion's estimate of the bias of order k, which is half its penalty. Returns estimated_bias."""
     return {"estimated_bias": estimate_bias(data, criterion, [k], rng, resamples)[0]}
 
 

@@ -129,7 +129,8 @@ def fresh_logliks(ax: "Axes", rng: np.random.Generator, n: int, p: float) -> Non
     coin, heads = _coin(n, p), _lucky_heads(n)
     logliks = coin.log_choose + _bernoulli(coin.heads, n, heads / n)
     own = _log_choose(n, np.array([heads]))[0] + _bernoulli(heads, n, heads / n)
-    ax.hist(logliks[coin.toss(rng, (100,))], bins=12, alpha=0.6, edgecolor="white", label="100 fresh samples")
+    values, counts = np.unique(logliks[coin.toss(rng, (1000,))], return_counts=True)
+    ax.bar(values, counts, 0.6 * (np.ptp(values) or 1) / len(values), alpha=0.7, label="1,000 fresh samples")
     for value, style, name in ((coin.chance @ logliks, "--", "their expectation"), (own, "-", "the fitted sample")):
         ax.axvline(value, color="#222222", linestyle=style, label=f"{name}: {value:.2f}".replace("-", "−"))
     ax.set(xlabel=f"log-likelihood at θ = {heads / n:.2g}", ylabel="fresh samples")

@@ -39,18 +39,20 @@ def generate(rng: np.random.Generator, batch: int, n: Annotated[int, Ge(2)], tru
 
 
 def fit(data: Samples, truth: Spec, family: FamilyName) -> dict[str, Array]:
-    """Fit a family by maximum likelihood."""
+    """Fit a family by maximum likelihood. Returns loglik, expected_loglik and loglik_bias."""
     return outcomes(*_logliks(data, parse_law("truth", truth), family))
 
 
 def true_model(data: Samples, truth: Spec) -> dict[str, Array]:
-    """Fit nothing: the likelihood of the true distribution, whose bias has mean 0."""
+    """Fit nothing: the likelihood of the true distribution, whose bias has mean 0.
+    Returns loglik, expected_loglik and loglik_bias."""
     law = parse_law("truth", truth)
     return outcomes(law.log_density(data.x).sum(axis=1), -data.x.shape[1] * law.entropy)
 
 
 def estimate(data: Samples, truth: Spec, family: FamilyName) -> dict[str, Array]:
-    """The fitted member of a family, and how much farther it is from the truth than the family's nearest member."""
+    """The fitted member of a family, and how much farther it is from the truth than the family's nearest member.
+    Returns fitted_mean, fitted_sd, kl_per_draw and excess_kl_per_draw."""
     law = parse_law("truth", truth)
     with np.errstate(all="ignore"):
         member = FAMILIES[family](data)
@@ -71,7 +73,7 @@ def select(
     families: Families | None = None,
     resamples: Size = RESAMPLES,
 ) -> dict[str, Array]:
-    """Choose a family by a criterion, by default among all that suit the truth."""
+    """Choose a family by a criterion, by default among all that suit the truth. Returns family_selected and kl."""
     law = parse_law("truth", truth)
     names = _candidates(law, families)
     loglik, expected = np.stack([_logliks(data, law, name) for name in names], axis=1)
@@ -83,7 +85,7 @@ def select(
 def penalty(
     data: Samples, rng: np.random.Generator, criterion: Criterion, family: FamilyName, resamples: Size = RESAMPLES
 ) -> dict[str, Array]:
-    """A criterion's estimate of the bias of a family's fit, which is half its penalty."""
+    """A criterion's estimate of the bias of a family's fit, which is half its penalty. Returns estimated_bias."""
     return {"estimated_bias": _bias(data, family, criterion, rng, resamples)}
 
 

@@ -21,12 +21,12 @@ def generate(rng: np.random.Generator, batch: int, n: Size, f: Chances) -> Array
 
 
 def counting(data: Array, n: Size, g: Chances) -> dict[str, Array]:
-    """Count the samples whose frequencies are exactly g."""
+    """Count the samples whose frequencies are exactly g. Returns chance."""
     return {"chance": (data == _counts(n, g)).all(axis=1).astype(float)}
 
 
 def importance_sampling(data: Array, rng: np.random.Generator, n: Size, f: Chances, g: Chances) -> dict[str, Array]:
-    """Draw from g instead, and weight each hit by its likelihood ratio, exp(-n KL(g‖f))."""
+    """Draw from g instead, and weight each hit by its likelihood ratio, exp(-n KL(g‖f)). Returns chance."""
     counts = _counts(n, g)
     hits = (rng.multinomial(n, counts / n, len(data)) == counts).all(axis=1)
     return {"chance": hits * np.exp(-n * _kl(counts / n, f))}

@@ -66,28 +66,29 @@ def generate(rng: np.random.Generator, batch: int, prepared: Design, noise: Spec
 
 
 def fit(data: LeastSquares, k: Count) -> dict[str, Array]:
-    """Fit the polynomial with k coefficients by maximum likelihood."""
+    """Fit the polynomial with k coefficients by maximum likelihood. Returns loglik, expected_loglik and loglik_bias."""
     if k <= data.max_k:
         return outcomes(data.loglik[k], data.expected_loglik[k])
     return outcomes(*np.hstack([(part.loglik[k], part.expected_loglik[k]) for part in _refits(data, k)]))
 
 
 def true_model(data: LeastSquares) -> dict[str, Array]:
-    """Fit nothing: the normal likelihood at the true curve and sigma, whose bias has mean 0."""
+    """Fit nothing: the normal likelihood at the true curve and sigma, whose bias has mean 0.
+    Returns loglik, expected_loglik and loglik_bias."""
     return data.at_truth()
 
 
 def select(
     data: LeastSquares, rng: np.random.Generator, criterion: Criterion, resamples: Size = RESAMPLES
 ) -> dict[str, Array]:
-    """Choose among k = 0..max_k by a criterion."""
+    """Choose among k = 0..max_k by a criterion. Returns k_selected and kl."""
     return select_order(data, criterion, rng, resamples)
 
 
 def penalty(
     data: LeastSquares, rng: np.random.Generator, criterion: Criterion, k: Count, resamples: Size = RESAMPLES
 ) -> dict[str, Array]:
-    """A criterion's estimate of the bias of model k, which is half its penalty."""
+    """A criterion's estimate of the bias of model k, which is half its penalty. Returns estimated_bias."""
     parts = [data] if k <= data.max_k else _refits(data, k)
     return {"estimated_bias": np.hstack([estimate_bias(part, criterion, [k], rng, resamples)[0] for part in parts])}
 
@@ -95,6 +96,11 @@ def penalty(
 def penalised_loglik(loglik: float, k: int) -> float:
     """loglik - k, which estimates expected_loglik when the variance is known."""
     return loglik - k
+
+
+def loss_per_point(expected_loglik: float, n: int, sigma: float = 1.0) -> float:
+    """How much worse than the true model a fit predicts each fresh point: k/2n for a model that is large enough."""
+    return -expected_loglik / n - NORMAL_ENTROPY - np.log(sigma)
 
 
 def validate(
@@ -133,6 +139,8 @@ def exact_values(
         return _exact.penalty_means(criterion, n, k + prepared.estimated)
     if method == "fit" and k is not None and (normal or not prepared.estimated):
         exact = _exact.fit_means(n, k, _widened(prepared, k).delta[k, 0], prepared.sigma, prepared.estimated)
+        if "expected_loglik" in exact:
+            exact["loss_per_point"] = loss_per_point(exact["expected_loglik"], n, prepared.sigma)
         return exact | {"penalised_loglik": penalised_loglik(exact["loglik"], k)}
     return {}
 

@@ -93,19 +93,20 @@ def generate(
 
 
 def fit(data: LeastSquares | Glm, k: Count) -> dict[str, Array]:
-    """Fit the first k columns by maximum likelihood."""
+    """Fit the first k columns by maximum likelihood. Returns loglik, expected_loglik and loglik_bias."""
     return outcomes(data.loglik[k], data.expected_loglik[k])
 
 
 def true_model(data: LeastSquares | Glm) -> dict[str, Array]:
-    """Fit nothing: the likelihood at the true parameters, whose bias has mean 0."""
+    """Fit nothing: the likelihood at the true parameters, whose bias has mean 0.
+    Returns loglik, expected_loglik and loglik_bias."""
     return data.at_truth()
 
 
 def select(
     data: LeastSquares | Glm, rng: np.random.Generator, criterion: Criterion, resamples: Size = RESAMPLES
 ) -> dict[str, Array]:
-    """Choose the number of leading columns by a criterion."""
+    """Choose the number of leading columns by a criterion. Returns k_selected and kl."""
     if isinstance(data, Glm):
         ks = np.arange(len(data.kl))[:, None]
         k, kl = choose(data.kernels[0], fixed_bias(criterion, data.y.shape[1], ks), data.kl)
@@ -117,7 +118,7 @@ def select(
 def penalty(
     data: LeastSquares | Glm, rng: np.random.Generator, criterion: Criterion, k: Count, resamples: Size = RESAMPLES
 ) -> dict[str, Array]:
-    """A criterion's estimate of the bias of model k, which is half its penalty."""
+    """A criterion's estimate of the bias of model k, which is half its penalty. Returns estimated_bias."""
     if isinstance(data, Glm):
         return {"estimated_bias": np.full(len(data.y), fixed_bias(criterion, data.y.shape[1], k))}
     return {"estimated_bias": estimate_bias(data, criterion, [k], rng, resamples)[0]}

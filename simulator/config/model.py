@@ -44,36 +44,38 @@ class Model(BaseModel):
 class Control(Model):
     of: str = Field(description="An outcome whose mean is known")
     mean: float | str = Field(description="That mean: a number, a factor, or `exact`")
-    method: str | dict[str, Any] | None = Field(None, description="The method that returns it, if it is another")
+    method: str | dict[str, Any] | None = Field(
+        default=None, description="The method that returns it, if it is another"
+    )
 
 
 class Measure(Model):
-    of: Names = Field([], description="The outcome or outcomes to summarise")
-    name: str | None = Field(None, description="Fills the summary's `measure` column")
-    where: str | None = Field(None, description="A boolean outcome, `finite`, or `all_succeeded`")
-    best: Literal["lowest", "highest"] | float | None = Field(None, description="Which value wins a comparison")
-    controls: list[Control] = Field([], description="Control variates")
-    truth: Quantity | None = Field(None, description="A number, a factor or an outcome")
+    of: Names = Field(default=[], description="The outcome or outcomes to summarise")
+    name: str | None = Field(default=None, description="Fills the summary's `measure` column")
+    where: str | None = Field(default=None, description="A boolean outcome, `finite`, or `all_succeeded`")
+    best: Literal["lowest", "highest"] | float | None = Field(default=None, description="Which value wins a comparison")
+    controls: list[Control] = Field(default=[], description="Control variates")
+    truth: Quantity | None = Field(default=None, description="A number, a factor or an outcome")
     se: Quantity | None = None
     df: Quantity | None = None
     lower: Quantity | None = None
     upper: Quantity | None = None
-    level: Probability = Field(0.95, description="Confidence level of intervals")
+    level: Probability = Field(default=0.95, description="Confidence level of intervals")
     alpha: Probabilities = [0.05]
     q: Probabilities = [0.5]
-    values: list[bool | float | str] = Field([], description="Values to count even if they never occur")
-    versus: str | dict[str, Any] | None = Field(None, description="The method to compare against")
-    measure: str | None = Field(None, description="The measure to compare or to cross")
-    factor: str | None = Field(None, description="The factor whose level `crossing` finds")
-    value: float | None = Field(None, description="The value that `crossing` looks for")
+    values: list[bool | float | str] = Field(default=[], description="Values to count even if they never occur")
+    versus: str | dict[str, Any] | None = Field(default=None, description="The method to compare against")
+    measure: str | None = Field(default=None, description="The measure to compare or to cross")
+    factor: str | None = Field(default=None, description="The factor whose level `crossing` finds")
+    value: float | None = Field(default=None, description="The value that `crossing` looks for")
 
 
 class Selection(Model):
     """Some rows of the summary."""
 
-    of: Names = Field([], description="An outcome, or a measure's name")
-    measure: Names = Field([], description="The measure, where an outcome has several")
-    filter: dict[str, Any] = Field({}, description="Keep rows with these levels, methods, options or points")
+    of: Names = Field(default=[], description="An outcome, or a measure's name")
+    measure: Names = Field(default=[], description="The measure, where an outcome has several")
+    filter: dict[str, Any] = Field(default={}, description="Keep rows with these levels, methods, options or points")
 
 
 class Precision(Selection):
@@ -82,18 +84,22 @@ class Precision(Selection):
 
 class Claim(Selection):
     text: str | None = None
-    equals: float | str | None = Field(None, description="A number, a factor, or `exact`")
-    within: float | None = Field(None, gt=0, description="The tolerance of an approximate `equals`")
-    above: float | str | dict[str, Any] | None = Field(None, description="A number, a factor, or another method")
-    below: float | str | dict[str, Any] | None = Field(None, description="A number, a factor, or another method")
-    rises: str | None = Field(None, description="A factor or option")
-    falls: str | None = Field(None, description="A factor or option")
+    equals: float | str | None = Field(default=None, description="A number, a factor, or `exact`")
+    within: float | None = Field(default=None, gt=0, description="The tolerance of an approximate `equals`")
+    above: float | str | dict[str, Any] | None = Field(
+        default=None, description="A number, a factor, or another method"
+    )
+    below: float | str | dict[str, Any] | None = Field(
+        default=None, description="A number, a factor, or another method"
+    )
+    rises: str | None = Field(default=None, description="A factor or option")
+    falls: str | None = Field(default=None, description="A factor or option")
 
 
 class Finding(Selection):
     text: str = Field(description="A sentence with placeholders such as {value} and {n}")
-    at: dict[str, Any] = Field({}, description="Prefer these levels, where the design has them")
-    each: Names = Field([], description="Write the sentence once for each level of these")
+    at: dict[str, Any] = Field(default={}, description="Prefer these levels, where the design has them")
+    each: Names = Field(default=[], description="Write the sentence once for each level of these")
     pick: Literal["first", "lowest", "highest"] = "first"
 
 
@@ -105,29 +111,33 @@ class Figure(Selection):
     colour: str | None = None
     row: str | None = None
     column: str | None = None
-    at: dict[str, Any] = Field({}, description="Show one level of each of these, this one if the design has it")
+    at: dict[str, Any] = Field(default={}, description="Show one level of each of these, this one if the design has it")
     log: Annotated[list[Literal["x", "y"]], _many(str)] = []
-    reference: Annotated[list[float | str], _many(float | str)] = Field([], description="Numbers, factors or `exact`")
-    versus: str | dict[str, Any] | None = Field(None, description="The method on the other axis")
+    reference: Annotated[list[float | str], _many(float | str)] = Field(
+        default=[], description="Numbers, factors or `exact`"
+    )
+    versus: str | dict[str, Any] | None = Field(default=None, description="The method on the other axis")
     xlabel: str | None = None
     ylabel: str | None = None
 
 
 class Config(Model):
     title: str | None = None
-    description: str | None = Field(None, description="The aims of the experiment")
+    description: str | None = Field(default=None, description="The aims of the experiment")
     study: str = Field(description="A path relative to this file, or the name of a shipped study")
     seed: int = Field(ge=0, strict=True)
     replicates: int = Field(ge=1, le=MAX_REPLICATES, strict=True)
     design: Annotated[list[dict[str, Any]], Field(min_length=1), _many(dict[str, Any])]
     methods: list[Annotated[dict[str, dict[str, Any]], _entries(dict[str, Any])]] = Field(min_length=1)
-    measures: list[Annotated[dict[str, Measure], _entries(Measure)]] = Field([{"mean": Measure()}], min_length=1)
+    measures: list[Annotated[dict[str, Measure], _entries(Measure)]] = Field(
+        default=[{"mean": Measure()}], min_length=1
+    )
     precision: Precision | None = None
-    common: Names = Field([], description="Factors whose levels share their random numbers")
+    common: Names = Field(default=[], description="Factors whose levels share their random numbers")
     findings: list[Finding] = []
     claims: list[Claim] = []
     figures: list[Annotated[dict[str, Figure], _entries(Figure)]] = []
-    labels: dict[str, str] = Field({}, description="Words to show in place of names")
+    labels: dict[str, str] = Field(default={}, description="Words to show in place of names")
 
 
 _SECTIONS: dict[Any, type[Model]] = {

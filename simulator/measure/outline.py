@@ -119,8 +119,7 @@ class Outline:
             inputs |= self._controls(cell, element)
             where = self._where([cell, rival] if rival else [cell], inputs)
             for point in points:
-                versus = rival.variant if rival else None
-                yield Row(cell, self.place, kind, settings, outcome, inputs, where, build, point, element, versus)
+                yield Row(cell, self.place, kind, base, settings, outcome, inputs, where, build, point, element, rival)
 
     def _elements(self, cell: Cell, names: list[Any]) -> list[Any]:
         own = self.types[cell.method]

@@ -6,7 +6,7 @@ from simulator.config.document import Document, Place
 from simulator.config.model import Config, Selection, entries
 from simulator.errors import listing, unknown
 from simulator.measure.claims import RELATIONS, relations
-from simulator.measure.rows import ROW_KEYS, Row
+from simulator.measure.rows import QUANTITY, ROW_KEYS, Row
 
 PLACEHOLDER = re.compile(r"\{(\w+)(?::(\.\d[f%]))?\}")
 NUMBERS = ("value", "percent", "mcse", "exact_value", "used", "failed", "left_out", "variance_gain")
@@ -20,7 +20,7 @@ class References:
         self.measures = list(dict.fromkeys(row.measure for row in rows))
         self.quantities = list(dict.fromkeys([*(row.outcome for row in rows), *self.measures]))
         self.parameters = parameters
-        self.keys = [*parameters, "method", *ROW_KEYS]
+        self.keys = [*parameters, "method", QUANTITY, *ROW_KEYS]
 
     def require(self, place: Place, what: str, names: list[str], allowed: list[str]) -> None:
         for name in names:

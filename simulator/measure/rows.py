@@ -12,6 +12,7 @@ from simulator.plan.design import Cell
 from simulator.values import Label, grouped, matches, text
 
 ROW_KEYS = ("outcome", "measure", "point", "element", "versus", "where")
+QUANTITY = "quantity"  # the measure and the outcome together, for a figure that shows several
 
 
 @dataclass(eq=False)
@@ -19,6 +20,7 @@ class Row:
     cell: Cell
     place: Place
     kind: str
+    base: str  # the measure that a difference or ratio compares; otherwise the kind
     settings: Measure
     outcome: str
     inputs: dict[str, Column | float] = field(default_factory=dict)
@@ -26,12 +28,16 @@ class Row:
     build: Builder | None = None
     point: Label = None
     element: int | None = None
-    versus: str | None = None
+    rival: Cell | None = None
     estimate: Estimate = field(default_factory=Estimate)
 
     @property
     def measure(self) -> str:
         return self.settings.name or self.kind
+
+    @property
+    def versus(self) -> str | None:
+        return self.rival.variant if self.rival else None
 
     @property
     def where(self) -> str | None:
@@ -40,14 +46,21 @@ class Row:
     @property
     def exact(self) -> float | None:
         """The study's exact value for this row, if it has one."""
-        if self.element is not None:
-            return None
+        own = self._exact(self.cell)
+        if self.rival is None or own is None:
+            return own
+        other = self._exact(self.rival)
+        return own - other if self.kind == "difference" and other is not None else None
+
+    def _exact(self, cell: Cell) -> float | None:
         keys = {"mean": self.outcome, "frequency": f"{self.outcome} = {text(self.point)}"}
-        key = keys.get(self.kind, self.kind)
-        conditional = self.cell.exact.get(f"{key} | {self.where}")
-        return self.cell.exact.get(key) if conditional is None and self.where in (None, "finite") else conditional
+        key = keys.get(self.base, self.base) if self.element is None and self.kind != "crossing" else ""
+        conditional = cell.exact.get(f"{key} | {self.where}")
+        return cell.exact.get(key) if conditional is None and self.where in (None, "finite") else conditional
 
     def get(self, name: str) -> Any:
+        if name == QUANTITY and name not in self.cell.labels:
+            return self.measure, self.outcome
         return getattr(self, name) if name in ROW_KEYS else self.cell.label(name)
 
     def keys(self) -> dict[str, Any]:

@@ -12,12 +12,14 @@ from typing import Any
 
 import matplotlib.style
 from matplotlib import font_manager
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from rich.cells import cell_len
 
 from simulator.config.model import Figure as Settings
-from simulator.measure.rows import Row
+from simulator.measure.rows import QUANTITY, Row
 from simulator.report import plots, replicate_plots
 from simulator.report.layout import Layout
 from simulator.report.panel import Canvas, Sheet, literal
@@ -88,8 +90,11 @@ def compose(canvas: Canvas, layout: Layout) -> tuple[Figure, str, str]:
         figure.colorbar(colourbar[0], ax=grid, label=literal(sentence(colourbar[1]), 45), aspect=30)
     _finish(figure, labels, settings)
     first = layout.rows[0]
-    fixed = [name for name in layout.fixed if name not in ("outcome", "measure") and first.get(name) is not None]
-    facts = [sentence("; ".join(sheet.label(name, first) for name in fixed)) + "."] * bool(fixed)
+    fixed = [name for name in layout.fixed if name not in (QUANTITY, "method") and first.get(name) is not None]
+    given = [sheet.label(name, first) for name in fixed]
+    if "method" in layout.fixed:
+        given.insert(0, canvas.words.variant(first.cell.method, dict(layout.get(first, "method")[1])))
+    facts = [sentence("; ".join(given)) + "."] * bool(given)
     facts += [f"{sentence(caution)}." for caution in {row.estimate.caution for row in layout.rows} if caution]
     title = settings.title or sentence(labels[grid[spots[0]]][value_axis == "y"] if not mixed else "results")
     return figure, title, " ".join([*facts, *sheet.notes])
@@ -105,7 +110,7 @@ def _spots(layout: Layout, keys: list[tuple[Any, ...]]) -> tuple[list[tuple[int,
 
 
 def _size(sheet: Sheet, down: int, across: int) -> tuple[float, float]:
-    height = 3.3 if across == down == 1 or sheet.layout.kind == "nested_loop" else 2.5 if down == 1 else 2.0
+    height = 3.3 if across == down == 1 or sheet.layout.kind == "nested_loop" else 2.8 if down == 1 else 2.0
     if sheet.layout.kind == "lollipop":
         height = 0.5 + 0.32 * min(25, len(sheet.levels("y")))
     height *= 1 + 0.17 * len(sheet.layout.loops)
@@ -118,43 +123,60 @@ def _log_axes(ax: Axes, names: list[Any], kind: str) -> None:
             ax.set(**{f"{name}scale": "log"})
             axis = getattr(ax, f"{name}axis")
             low, high = axis.get_view_interval()
-            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+            axis.set_major_locator(
+                LogLocator(subs=(1, 1.5, 2, 3, 4, 5, 7) if high < 10 * low else (1, 2, 5) if high < 300 * low else (1,))
+            )
             axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
             axis.set_minor_formatter(NullFormatter())
 
 
 def _finish(figure: Figure, labels: dict[Axes, plots.Labels], settings: Settings) -> None:
-    """Label the axes, once where the panels agree, and add the title and one legend."""
-    width, height = figure.get_size_inches()
-    for index, (axis, given) in enumerate((("x", settings.xlabel), ("y", settings.ylabel))):
-        texts = {ax: sentence(given or own[index]) for ax, own in labels.items()}
-        specs = {ax: ax.get_subplotspec() for ax in labels}
-        down, across = next(iter(specs.values())).get_geometry()[:2]  # type: ignore[union-attr]
-        same = len(set(texts.values())) == 1
-        if same and axis == "y" and down > 1:
-            figure.supylabel(literal(next(iter(texts.values())), int(11 * height)))
-            continue
-        for ax, spec in specs.items():
-            below = any(s.colspan == spec.colspan and s.rowspan.start > spec.rowspan.start for s in specs.values())  # type: ignore[union-attr]
-            if not same or (not below if axis == "x" else spec.is_first_col()):  # type: ignore[union-attr]
-                room = 11 * (width - 1) / across if axis == "x" else 11 * (height - 1) / down
-                ax.set(**{f"{axis}label": literal(texts[ax], int(room))})
+    for index, given in enumerate((settings.xlabel, settings.ylabel)):
+        texts = {ax: sentence(own[index] if given is None else given) for ax, own in labels.items()}
+        _label_axes(figure, "xy"[index], texts)
     if settings.title:
-        figure.suptitle(literal(settings.title, int(10.5 * width)), x=0.01, ha="left")
-    entries: dict[str, Any] = {}
-    for ax in labels:
+        figure.suptitle(literal(settings.title, int(10.5 * figure.get_figwidth())), x=0.015, ha="left")
+    _legend(figure, list(labels))
+
+
+def _label_axes(figure: Figure, axis: str, texts: dict[Any, str]) -> None:
+    """Label every panel or, where they agree, only the outer ones."""
+    spots = {ax: (ax.get_subplotspec().rowspan.start, ax.get_subplotspec().colspan.start) for ax in texts}
+    down, across = (1 + max(numbers) for numbers in zip(*spots.values(), strict=True))
+    room = 12 * ((figure.get_figwidth() - 0.8) / across if axis == "x" else (figure.get_figheight() - 1) / down)
+    chosen = list(texts)
+    if len(set(texts.values())) == 1:
+        if axis == "y" and down > 1:
+            figure.supylabel(literal(texts[chosen[0]], int(room * down)))
+            return
+        lowest = [ax for ax, (row, column) in spots.items() if (row + 1, column) not in spots.values()]
+        chosen = chosen[:1] if axis == "y" else lowest
+        if axis == "x" and across % 2 and len(texts) == down * across:
+            chosen, room = [lowest[across // 2]], room * across
+    for ax in chosen:
+        ax.set(**{f"{axis}label": literal(texts[ax], int(room))})
+
+
+def _role(handle: Any) -> str | None:
+    return handle.get_gid() if isinstance(handle, Artist) else None
+
+
+def _legend(figure: Figure, axes: list[Axes]) -> None:
+    """One legend below the panels, with the series before the reference lines, in as few rows as fit."""
+    handles: dict[str, Any] = {}
+    for ax in axes:
         for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
-            if label not in entries or getattr(entries[label], "get_markerfacecolor", str)() == "none":
-                entries[label] = handle
-    if entries:
-        order = sorted(
-            entries, key=lambda label: getattr(entries[label], "get_color", str)() is plots.REFERENCE["color"]
-        )
-        longest = max(len(line) * (1 if line.isascii() else 1.3) for label in order for line in label.splitlines())
-        rows = math.ceil(len(order) / max(1, int(12.5 * width / (longest + 8))))
-        figure.set_size_inches(width, height + 0.2 * rows)
-        handles = [entries[label] for label in order]
-        figure.legend(handles, order, loc="outside lower center", ncols=math.ceil(len(order) / rows))
+            if label not in handles or _role(handles[label]) == "tied":
+                handles[label] = handle
+    labels = sorted(handles, key=lambda label: _role(handles[label]) == "reference")
+    widths = [8 + max(map(cell_len, label.splitlines())) for label in labels]
+    for rows in range(1, len(labels) + 1):
+        if sum(max(widths[i : i + rows]) for i in range(0, len(labels), rows)) < 14 * figure.get_figwidth():
+            break
+    if labels:
+        figure.set_figheight(figure.get_figheight() + 0.2 * rows)
+        columns = math.ceil(len(labels) / rows)
+        figure.legend([handles[label] for label in labels], labels, loc="outside lower center", ncols=columns)
 
 
 def compose_drawing(draw: Callable[[Axes], None], settings: Settings) -> Figure:

@@ -49,7 +49,7 @@ def _fill(finding: Finding, row: Row, words: Words) -> list[str]:
             return texts[name]
         if value is None:
             raise LookupError
-        return format(value, style or ".4g") if isinstance(value, float) else words(value)
+        return format(value, style or ".4g") if isinstance(value, float) else words.of(name, value)
 
     try:
         return [sentence(PLACEHOLDER.sub(fill, finding.text))]

@@ -9,7 +9,7 @@ from simulator.errors import listing, unknown
 from simulator.measure.outline import Outline
 from simulator.measure.ranking import goal
 from simulator.measure.references import References
-from simulator.measure.rows import ROW_KEYS, Row, narrow, select
+from simulator.measure.rows import QUANTITY, ROW_KEYS, Row, narrow, select
 from simulator.values import grouped, is_number
 
 MAX_PANELS = 24
@@ -128,15 +128,20 @@ def arrange(kind: str, settings: Figure, source: list[Row]) -> Layout:
     for role in shape.axes:
         roles[role] = roles.get(role) or _default_axis(layout, [*factors, *options, "element", "point"])
     layout.facets = [settings.column] if settings.column else []
-    columns = ["method", *ROW_KEYS[:2], *factors, *ROW_KEYS[2:]]
+    columns = ["method", QUANTITY, *factors, *ROW_KEYS[2:]]
     layout.fixed = [name for name in columns if len(layout.levels(name)) == 1 and name not in roles.values()]
     for name in columns:
         placed = [*roles.values(), *layout.facets, *layout.loops]
-        if name in layout.fixed or any(_in_step(layout, name, other) for other in placed):
+        follows = name == QUANTITY and _follows(layout, name, "method") and "method" in placed
+        if (
+            name in layout.fixed
+            or follows
+            or any(_follows(layout, name, p) and _follows(layout, p, name) for p in placed)
+        ):
             continue
         if kind == "nested_loop" and name in factors:
             layout.loops.append(name)
-        elif shape.colours and "colour" not in roles and name not in ROW_KEYS[:2] and len(layout.levels(name)) <= 8:
+        elif shape.colours and "colour" not in roles and name != QUANTITY and len(layout.levels(name)) <= 8:
             roles["colour"] = name
         else:
             layout.facets.append(name)
@@ -158,10 +163,10 @@ def _default_axis(layout: Layout, names: list[str]) -> str:
     return max(free, key=lambda name: (all(map(is_number, levels[name])), len(levels[name])), default="method")
 
 
-def _in_step(layout: Layout, name: str, other: str) -> bool:
-    """Whether two columns vary together, so that placing one places both."""
+def _follows(layout: Layout, name: str, other: str) -> bool:
+    """Whether the level of one column is settled by that of another."""
     pairs = {(layout.get(row, name), layout.get(row, other)) for row in layout.rows}
-    return len(pairs) == len({first for first, _ in pairs}) == len({second for _, second in pairs})
+    return len(pairs) == len({second for _, second in pairs})
 
 
 def _defaults(rows: list[Row]) -> list[Layout]:

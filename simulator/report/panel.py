@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from simulator.measure.rows import Row
 from simulator.measure.summary import Summariser
 from simulator.report.layout import Layout
-from simulator.report.words import Words
+from simulator.report.words import Words, sentence
 from simulator.values import grouped, is_number
 
 # Okabe and Ito's colours; markers, dashes and hatches carry the same distinction in greyscale.
@@ -20,7 +20,13 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#3
 MARKERS = "os^DvPX<>p*"
 DASHES = ("-", (0, (5, 1.5)), (0, (4, 1, 1, 1)), (0, (1.5, 1)), (0, (7, 1, 1, 1, 1, 1)))
 HATCHES = ("", "////", "....", "\\\\\\\\", "xxxx", "----", "||||")
-REFERENCE: dict[str, Any] = {"color": "#222222", "linewidth": 0.9, "linestyle": (0, (3, 2)), "zorder": 2.5}
+REFERENCE: dict[str, Any] = {
+    "color": "#222222",
+    "linewidth": 0.9,
+    "linestyle": (0, (3, 2)),
+    "zorder": 2.5,
+    "gid": "reference",
+}
 _NULLS = {"bias": 0, "relative_bias": 0, "model_se_error": 0, "relative_precision": 0, "difference": 0, "ratio": 1}
 
 
@@ -75,7 +81,19 @@ class Sheet:
         return self._levels[self.layout.roles[role]]
 
     def tick(self, name: str, level: Any) -> str:
-        return self.words.variant(level[0], dict(level[1]), self._one_method) if name == "method" else self.words(level)
+        if name == "method":
+            return self.words.variant(level[0], self._telling(*level), self._one_method)
+        if isinstance(level, tuple):
+            return self.label(name, next(row for row in self.layout.rows if row.get(name) == level))
+        return self.words.of(name, level)
+
+    def _telling(self, method: str, options: Any) -> dict[str, Any]:
+        """The options that tell this method's series apart. The caption gives the rest."""
+        own = [dict(other) for name, other in self._levels["method"] if name == method]
+        telling = {name: label for name, label in options if any(other.get(name) != label for other in own)}
+        if constant := {name: label for name, label in options if name not in telling}:
+            self.notes[sentence(self.words.variant(method, constant)) + "."] = None
+        return telling
 
     def label(self, name: str, row: Row) -> str:
         level = self.layout.get(row, name)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -38,7 +39,7 @@ def _references(sheet: Sheet, ax: Axes, at: list[float], rows: list[Row], joined
     found = [sheet.references(row) for row in rows]
     for label in dict.fromkeys(label for own in found for label in own):
         values = np.array([own.get(label, math.nan) for own in found], float)
-        style = REFERENCE | {"label": label if label.startswith("_") else literal(label)}
+        style: Any = REFERENCE | {"label": label if label.startswith("_") else literal(label)}
         if label != "exact" and (values == values[0]).all():
             (ax.axvline if across else ax.axhline)(values[0], **style | {"linestyle": ":"})
         elif joined and np.isfinite(values).sum() > 1:
@@ -62,11 +63,13 @@ def line(sheet: Sheet, ax: Axes, rows: list[Row]) -> Labels:
         if own:
             at = [place[layout.get(row, name)] + (0 if joined else 0.6 * shift) for row in own]
             values = _estimates(sheet, ax, at, own, look)
-            theory = any("exact" in sheet.references(row) for row in own) and "colour" not in layout.roles
+            theory = any(isinstance(name, str) for name in layout.settings.reference) and "colour" not in layout.roles
+            theory = theory and all(sheet.references(row).keys() - {"nominal", "_null"} for row in own)
             dashes = look.dashes if joined and not theory else ""
-            ax.plot(
-                at, values, linestyle=dashes, markevery=1 + len(at) // 40 * bool(dashes), gid="values", **look.points
-            )
+            style = look.points | {"linestyle": dashes, "markevery": 1 + len(at) // 40 * bool(dashes), "gid": "values"}
+            if look.number % 2:  # hollow and larger, so that series which coincide can both be seen
+                style |= {"markerfacecolor": "none", "markersize": 7}
+            ax.plot(at, values, **style)
             _references(sheet, ax, at, own, joined)
     if numeric and "x" in layout.settings.log:
         ax.set_xscale("log")
@@ -131,7 +134,7 @@ def nested_loop(sheet: Sheet, ax: Axes, rows: list[Row]) -> Labels:
         shown = [*levels[:2], "…", levels[-1]] if len(levels) > 8 else levels
         title = f"{sheet.words(name)}: {', '.join(map(sheet.words, shown))}"
         strip.set_title(literal(title), loc="left", fontsize=8.5, pad=2)
-        strip.set_axis_off()
+        strip.set(yticks=[], frame_on=False)
     return "", _quantity(sheet, rows)
 
 
@@ -181,8 +184,9 @@ def winner(sheet: Sheet, ax: Axes, rows: list[Row]) -> Labels:
     ax.imshow(colours, origin="lower", aspect="auto", interpolation="nearest")
     size = min(9, 240 / max(shape[0], shape[1] * sheet.shared["columns"]))
     for (_, tied), own in grouped(wins, lambda win: (sheet.layout.get(win[0], "method"), win[3])).items():
-        style = sheet.look(own[0][0]).points | ({"markerfacecolor": "none"} if tied else {})
-        ax.plot([win[1] for win in own], [win[2] for win in own], linestyle="", markersize=size, gid="values", **style)
+        style: dict[str, Any] = {"markerfacecolor": "none", "gid": "tied"} if tied else {"gid": "values"}
+        style |= sheet.look(own[0][0]).points
+        ax.plot([win[1] for win in own], [win[2] for win in own], linestyle="", markersize=size, **style)
     sheet.notes[f"Each cell shows the method with the best {_quantity(sheet, rows)}."] = None
     sheet.notes["A hollow marker means that another method cannot be told from it."] = None
     return labels

@@ -1,5 +1,7 @@
 """Plots of raw replicates. Replicates are independent, so the first few thousand are a fair sample."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -38,7 +40,8 @@ def distribution(sheet: Sheet, ax: Axes, rows: list[Row]) -> Labels:
     series = [(look, own[0], _replicates(sheet, own[0])["of"]) for look, _, own in sheet.series(rows)]
     edges = _edges(np.concatenate([values for *_, values in series]), "x" in sheet.layout.settings.log)
     for look, row, values in series:
-        style = {"color": look.colour, "linestyle": look.dashes, "label": look.label, "linewidth": 1.4, "gid": "values"}
+        dashes = look.dashes if len(series) > 1 else "-"
+        style: Any = {"color": look.colour, "linestyle": dashes, "label": look.label, "linewidth": 1.4, "gid": "values"}
         if len(values) and sheet.layout.kind == "ecdf":
             ax.ecdf(values, **style)
         elif len(values):
@@ -72,18 +75,19 @@ def _edges(values: np.ndarray, log: bool) -> np.ndarray:
 def against(sheet: Sheet, ax: Axes, rows: list[Row]) -> Labels:
     """One method against another: a scatter plot or a Bland-Altman plot."""
     [row] = rows
+    assert row.rival
     chunk, outcome = _replicates(sheet, row), sheet.words(row.outcome)
-    own, other, rival = chunk["of"], chunk[RIVAL + "of"], sheet.words(row.versus)
-    style = sheet.look(row).points | {"linestyle": "", "markersize": 2.5, "alpha": 0.4, "markeredgewidth": 0}
+    own, other, rival = chunk["of"], chunk[RIVAL + "of"], sheet.words.variant(row.rival.method, row.rival.options)
+    style: Any = sheet.look(row).points | {"linestyle": "", "markersize": 2.5, "alpha": 0.4, "markeredgewidth": 0}
     _say_hidden(sheet, ax, rows)
     if sheet.layout.kind == "scatter":
         ax.plot(other, own, gid="values", **style)
         ends = [min(own.min(), other.min()), max(own.max(), other.max())] if len(own) else []
         ax.plot(ends, ends, **REFERENCE, label="equal")
-        return f"{outcome} of {rival}", outcome
+        return f"{outcome}, {rival}", outcome if sheet.layout.facets else f"{outcome}, {sheet.words(row.cell.method)}"
     ax.plot((own + other) / 2, own - other, gid="values", **style)
     if len(own):
-        ax.axhline(np.mean(own - other), **REFERENCE | {"linestyle": "-"}, label="mean difference")
+        ax.axhline(np.mean(own - other), color=REFERENCE["color"], linewidth=0.9, label="mean difference")
         for limit in np.quantile(own - other, [0.025, 0.975]):
             ax.axhline(limit, **REFERENCE, label="middle 95% of differences")
     return f"average {outcome} of the two methods", f"difference from {rival}"

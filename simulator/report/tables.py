@@ -56,7 +56,7 @@ def _table(rows: list[Row], marks: dict[Row, str], words: Words) -> Table:
     body = []
     for labels, own in grouped(rows, lambda row: tuple(_key(row, name) for name in down)).items():
         found = {column[row]: _entry(row, marks.get(row, "")) for row in own}
-        line = [Entry(words(label), label if is_number(label) else None) for label in labels]
+        line = [Entry(words.of(n, x), x if is_number(x) else None) for n, x in zip(down, labels, strict=True)]
         line += [found.get(name, Entry("")) for name in columns]
         body.append(line + [_exact(own[0])] * exact)
     qualifiers = [words.level(name, first.get(name), first) for name in ("versus", "where") if first.get(name)]

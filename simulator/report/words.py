@@ -4,7 +4,7 @@ import math
 import re
 from typing import Any
 
-from simulator.measure.rows import Row
+from simulator.measure.rows import QUANTITY, Row
 from simulator.values import text
 
 _NAMES = {
@@ -88,6 +88,10 @@ class Words:
     def __init__(self, labels: dict[str, str]) -> None:
         self.labels = _NAMES | labels
 
+    def of(self, column: str, level: Any) -> str:
+        """A level's words. `column.level` among the labels comes first, for a name with two meanings."""
+        return self.labels.get(f"{column}.{level}") or self(level)
+
     def __call__(self, name: Any) -> str:
         return self.labels.get(name, name) if isinstance(name, str) else "–" if name is None else _minus(text(name))
 
@@ -100,17 +104,23 @@ class Words:
         """A level that has to stand alone, as in a legend or above a panel."""
         if name == "where":
             return _WHERE.get(label, f"where {self(label)}") if label else "all replicates"
+        if name == QUANTITY and isinstance(label, tuple):
+            return self(row.outcome) if row.measure == "mean" else self.quantity(row)
         if name == "versus":
-            return f"against {self(label)}"
-        if name in ("method", "outcome", "measure") or (isinstance(label, str) and label in self.labels):
+            return f"against {self.variant(row.rival.method, row.rival.options)}" if row.rival else ""
+        if name in ("method", "outcome", "measure"):
             return self(label)
-        symbol = name if len(name) <= 2 else self.axis(name, row)  # "n = 50", not "sample size n = 50"
-        return f"{symbol} = {self(label)}"
+        return self._setting(self.axis(name, row) if name == "point" else name, label)
+
+    def _setting(self, name: str, label: Any) -> str:
+        """A level in words stands alone. A symbol stays short: 'n = 50', not 'sample size n = 50'."""
+        if isinstance(label, str) and (self.of(name, label) != label or re.fullmatch(r"\w+( \w+)+", label)):
+            return self.of(name, label)
+        return f"{name if len(name) <= 2 else self(name)} = {self(label)}"
 
     def variant(self, method: str, options: dict[str, Any], alone: bool = False) -> str:
         """A method with its options; where it is the only method, just the options."""
-        labelled = [isinstance(label, str) and label in self.labels for label in options.values()]
-        shown = [self(v) if own else f"{k} = {self(v)}" for (k, v), own in zip(options.items(), labelled, strict=True)]
+        shown = [self._setting(name, label) for name, label in options.items()]
         return (
             ", ".join(shown) if alone and shown else f"{self(method)} ({', '.join(shown)})" if shown else self(method)
         )

@@ -1,0 +1,148 @@
+"""The benchmarks behind docs/performance.md. Usage: python bench.py [CASE ...]"""
+
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from timing import HERE, OUT, SCRATCH, has_simdesign, last_number, run, script, side_by_side, simulator, timed
+
+FLAGSHIPS = {
+    "coin": (20_000_000, {"n": 50, "p": 0.5}, ["mle"]),
+    "polynomial": (2_000_000, {"n": 50, "coefficients": [1, 2, -1.5]}, [{"fit": {"k": list(range(1, 11))}}]),
+    "stein": (5_000_000, {"amplitude": 1}, ["mle", "james_stein", "maice"]),
+}
+DRAWS = {
+    "coin": lambda rng, size: rng.random(size),
+    "polynomial": lambda rng, size: (rng.standard_normal((10, size)), rng.gamma(20, 2, size)),
+    "stein": lambda rng, size: rng.standard_normal((21, size)),
+}
+
+
+def _floor(name, replicates):
+    """Seconds for the study's random draws and for writing its bytes, shared between two cores."""
+    nbytes = sum(path.stat().st_size for path in OUT.glob("replicates/*/*"))
+    rng, block, began = np.random.Generator(np.random.SFC64(1)), bytes(2**20), time.perf_counter()
+    for _ in range(replicates // 4096):
+        DRAWS[name](rng, 4096)
+    with open(OUT / "floor", "wb") as file:
+        for _ in range(nbytes // len(block)):
+            file.write(block)
+    return (time.perf_counter() - began) / 2
+
+
+def flagships():
+    for name, (replicates, design, methods) in FLAGSHIPS.items():
+        theirs, ours = side_by_side(
+            script("numpy_script.py", name, replicates, OUT), run(name, replicates, design, methods)
+        )
+        floor, start = _floor(name, replicates), timed(run(name, 100, design, methods)).seconds
+        yield f"{name}: {ours.seconds:.2f} s, {ours.megabytes:.0f} MB; start-up {start:.2f} s, draws and bytes {floor:.2f} s"
+        yield f"  NumPy {theirs.seconds:.2f} s, {theirs.megabytes:.0f} MB: {theirs.seconds / ours.seconds:.1f}x"
+        if has_simdesign():
+            rate = max(last_number(timed(script("simdesign.R", name, 50_000, cores))) for cores in (1, 2))
+            yield f"  SimDesign {rate:,.0f} a second: {replicates / ours.seconds / rate:.0f}x"
+
+
+def loop():
+    ours = run("baselines/joblib_loop.py", 300_000, {"n": 50}, ["trimmed"])
+    theirs, ours = side_by_side(script("joblib_loop.py", 300_000, OUT), ours)
+    yield f"{ours.seconds:.2f} s against {theirs.seconds:.2f} s: {theirs.seconds / ours.seconds:.1f}x"
+
+
+def selection():
+    glm = {"n": 100, "family": "binomial", "coefficients": [0.5, 1, -1, 0, 0, 0]}
+    cases = {
+        "glm": ("regression", 200_000, glm),
+        "ar": ("autoregression", 500_000, {"n": 100, "coefficients": [0.5, -0.3]}),
+    }
+    for name, (study, replicates, design) in cases.items():
+        ours = run(study, replicates, design, [{"select": {"criterion": "aic"}}])
+        theirs, ours = side_by_side(script("statsmodels_loop.py", name, 2000), ours, rounds=1)
+        rate, other = replicates / ours.seconds, last_number(theirs)
+        yield f"{name}: {rate:,.0f} a second against statsmodels' {other:,.0f}: {rate / other:.0f}x"
+
+
+def own_study():
+    for study, method, n, replicates in (("wide", "moments", 50, 5_000_000), ("arithmetic", "robust", 50, 1_000_000)):
+        whole = script("whole_array.py", HERE / f"studies/{study}.py", method, n, replicates, OUT)
+        theirs, ours = side_by_side(whole, run(f"studies/{study}.py", replicates, {"n": n}, [method]))
+        memory = f"{ours.megabytes:.0f} against {theirs.megabytes:.0f} MB"
+        yield f"{study}: {ours.seconds:.2f} against {theirs.seconds:.2f} s, {memory}: {theirs.seconds / ours.seconds:.1f}x"
+
+
+def balance():
+    for levels, replicates in (([10], 6000), ([0.5, 5, 50], 1000), ([50, 5, 0.5], 1000)):
+        ours = timed(run("studies/timed.py", replicates, {"ms": levels}, ["busy"]))
+        ideal = sum(levels) * replicates / 2000
+        yield f"{levels} ms: {ours.seconds:.1f} s, ideal {ideal:.1f} s: {ideal / ours.seconds:.0%}"
+
+
+def scaling():
+    design, methods = {"harmonics": 1}, ["mle", "james_stein"]
+    small, large = side_by_side(*(run("stein", count, design, methods) for count in (1e7, 1e8)))
+    yield f"1e7: {small.seconds:.1f} s, {small.megabytes:.0f} MB; 1e8: {large.seconds:.1f} s, {large.megabytes:.0f} MB"
+    yield f"  {large.seconds / small.seconds:.1f} times the time"
+    paired = {"of": "loss", "versus": "mle"}
+    measures = ["mean", {"quantile": {"of": "loss", "q": [0.05, 0.5]}}, {"difference": paired}, {"ratio": paired}]
+    again = timed(run("stein", 1e8, design, methods, measures=measures), keep=True)
+    yield f"  quantiles and paired measures of the stored 1e8: {again.seconds:.1f} s, {again.megabytes:.0f} MB"
+
+
+def conditions():
+    for count in (500, 5000):
+        command = run("studies/wide.py", 100, {"n": list(range(10, 60)), "copy": list(range(count // 50))}, ["moments"])
+        [ours], [again] = side_by_side(command), side_by_side(command, keep=True)
+        yield f"{count}: {ours.seconds:.2f} s; rerun {again.seconds:.2f} s ({ours.seconds / again.seconds:.1f}x quicker)"
+        if has_simdesign():
+            theirs = timed(script("simdesign_conditions.R", count))
+            yield f"  SimDesign {theirs.seconds:.0f} s: {theirs.seconds / ours.seconds:.0f}x"
+
+
+def large_replicates():
+    ours = timed(run("studies/wide.py", 40, {"n": 10**7}, ["moments"]))
+    yield f"40 replicates of 80 MB: {ours.seconds:.1f} s, {ours.megabytes:.0f} MB in the largest process"
+
+
+def shipped():
+    for config in sorted((HERE.parent / "configs").glob("*.yaml")):
+        command = simulator("run", config, "--out", OUT)
+        first, again = timed(command), timed(command, keep=True)
+        yield f"{config.stem}: {first.seconds:.1f} s with its report; rerun {again.seconds:.2f} s"
+
+
+def commands():
+    (broken := Path(SCRATCH.name, "broken.yaml")).write_text("study: coin\nsede: 1\n")
+    for words in (["--help"], ["list"], ["run", broken], ["check", "coin_bias"]):
+        code = f"import sys; from simulator.cli import execute\ntry: execute({list(map(str, words))})\n"
+        code += "finally: print('heavy imports:', [m for m in ('pandas', 'matplotlib') if m in sys.modules])"
+        [ours] = side_by_side([sys.executable, "-c", code])
+        yield f"{words[0]}: {ours.seconds:.2f} s, {ours.output.splitlines()[-1]}"
+
+
+def cluster():
+    from cluster import measure
+
+    yield from measure()
+
+
+CASES = (
+    flagships,
+    loop,
+    selection,
+    own_study,
+    balance,
+    scaling,
+    conditions,
+    large_replicates,
+    shipped,
+    commands,
+    cluster,
+)
+
+if __name__ == "__main__":
+    for case in CASES:
+        if case.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            print(f"{case.__name__}:", flush=True)
+            for line in case():
+                print(f"  {line}", flush=True)
