@@ -16,6 +16,7 @@ lint: .venv/installed-dev
 	$(BIN)/python -m mypy
 
 bench: .venv/installed-dev
+	@$(BIN)/python -m compileall -q simulator
 	$(BIN)/python benchmarks/bench.py $(ARGS)
 
 gallery: .venv/installed
@@ -29,6 +30,7 @@ $(BIN)/python:
 
 .venv/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
+	@$(BIN)/python -m compileall -q simulator
 	@touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/python

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+
 from timing import HERE, OUT, SCRATCH, has_simdesign, last_number, run, script, side_by_side, simulator, timed
 
 FLAGSHIPS = {

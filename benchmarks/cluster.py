@@ -5,9 +5,9 @@ import shutil
 import time
 
 from distributed import Client, LocalCluster
-from timing import HERE, OUT, run, timed
 
 import simulator
+from timing import HERE, OUT, run, timed
 
 
 def _cluster(workers):

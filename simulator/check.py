@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import cloudpickle
 
-from simulator.api import usable_jobs
 from simulator.config.locate import open_config
 from simulator.errors import RunError, listing
 from simulator.experiment import Experiment
@@ -13,8 +12,9 @@ from simulator.plan.plan import Plan
 from simulator.plan.streams import LARGEST_BLOCK, block_of
 from simulator.report.words import duration, size
 from simulator.runner import schedule, worker
-from simulator.runner.pool import Pool
+from simulator.runner.pool import Pool, usable_jobs
 from simulator.runner.runner import job_for, probe_methods, whole_conditions
+from simulator.store.parts import Types
 from simulator.study.code import study_imports
 from simulator.values import grouped, text
 
@@ -27,16 +27,7 @@ def check(config: str, jobs: int | None, replicates: str | None, set: Sequence[s
         experiment, pool, job = Experiment.from_plan(plan), Pool(usable_jobs(jobs)), job_for(plan, 0, None)
         job.files = {}  # local workers read the files where they are
         experiment.add_exact_values()
-        types = {}
-        for wanted in (frozenset(), wanted_outcomes(plan.config)):
-            if not types or wanted - {name for own in types.values() for name in own}:
-                probes = probe_methods(plan, pool, job, list(plan.methods), wanted)
-                for method in plan.methods:
-                    if method not in probes:
-                        raise RunError(f"{method} killed its worker.")
-                    if failure := probes[method].failure:
-                        raise RunError(f"{method} failed on every replicate that was tried.\n{failure[1].traceback}")
-                    types[method] = probes[method].types
+        types = _outcomes(plan, pool, job)
         experiment.check(types)
         seconds, nbytes = _cost(plan, pool, job)
     print(f"{document.source} is valid: {len(plan.conditions):,} conditions of {plan.config.replicates:,} replicates.")
@@ -46,9 +37,18 @@ def check(config: str, jobs: int | None, replicates: str | None, set: Sequence[s
         options = [f"{name}: {listing(dict.fromkeys(text(c.label(name)) for c in cells))}" for name in cells[0].options]
         print(f"  method {method}{''.join(f' ({option})' for option in options)} returns {listing(types[method])}")
     most = "at most " * bool(plan.config.precision)
-    print(
-        f"Estimate: {most}about {duration(seconds / pool.workers())} on {pool.workers()} cores, and {size(nbytes)} on disk."
-    )
+    time = f"{duration(seconds / pool.workers())} of computing on {pool.workers()} cores"
+    print(f"Estimate: {most}about {time}, and {size(nbytes)} on disk.")
+
+
+def _outcomes(plan: Plan, pool: Pool, job: worker.Job) -> dict[str, Types]:
+    probes = probe_methods(plan, pool, job, list(plan.methods), wanted_outcomes(plan.config))
+    for method in plan.methods:
+        if method not in probes:
+            raise RunError(f"{method} killed its worker.")
+        if failure := probes[method].failure:
+            raise RunError(f"{method} failed on every replicate that was tried.\n{failure[1].traceback}")
+    return {method: found.types for method, found in probes.items()}
 
 
 def _cost(plan: Plan, pool: Pool, job: worker.Job) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import gc
 import signal
 import sys
 from collections.abc import Sequence
@@ -100,14 +101,14 @@ def _new(name: str) -> None:
 
 def _report(folder: str) -> None:
     """Rebuild the summary and the report from stored results."""
-    from simulator.api import rebuild
+    from simulator.update import rebuild
 
     _show(rebuild(folder).path)
 
 
 def _clean(folder: str) -> None:
     """Delete stored work that the current config does not use."""
-    from simulator.api import clean
+    from simulator.update import clean
 
     clean(folder)
 
@@ -164,9 +165,11 @@ def execute(words: Sequence[str] | None = None) -> int:
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's time limit is handled as Ctrl-C is
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    gc.set_threshold(200_000)  # imports and plans make many objects and little garbage
     try:
         status = execute()
     finally:
         if pool := sys.modules.get("simulator.runner.pool"):
             pool.stop_workers()
+    gc.freeze()  # so that the interpreter's exit does not search them all
     sys.exit(status)

@@ -116,7 +116,7 @@ def _pieces(
                 slots = np.argsort(np.lexsort([values[rows] for values in outcomes.values()]))
             columns = np.full((len(outcomes), len(order) or len(rows)), np.nan)
             columns[:, slots] = [values[rows] for values in outcomes.values()]
-            key = digest(labels, list(outcomes), hashlib.sha256(columns).hexdigest())
+            key = digest(labels, list(outcomes), hashlib.sha256(columns.data).hexdigest())
             stream = digest(labels, None if replicate else name)
             cell = Cell(condition, name, shown, {}, {}, f"table-{digest(name)}", key, stream, columns.shape[1])
             arrays = {own: [arrow.numbers(column)] for own, column in zip(outcomes, columns, strict=True)}

@@ -49,7 +49,7 @@ def publish(experiment: Experiment, folder: Folder, index: Index, jobs: int, rep
     with summarising(experiment, index, jobs) as summariser:
         rows = summariser.summary(config)
         python = config.study == "functions"
-        record = experiment.record | {
+        record: dict[str, Any] = experiment.record | {
             "findings": findings(config, rows),
             "claims": [_json_safe(vars(verdict)) for verdict in claims.judge(config.claims, rows)],
             "notes": [*experiment.record.get("run_notes", []), *_notes(experiment, rows)],
@@ -81,9 +81,9 @@ def _notes(experiment: Experiment, rows: list[Row]) -> Iterator[str]:
     """What a reader must know before trusting the numbers."""
     for caution, own in grouped(rows, lambda row: row.estimate.caution).items():
         if caution:
-            yield f"For {_which(own)}: {caution}."
+            yield f"In {len(own):,} of {len(rows):,} rows, {caution}: {_which(own)}. The tables mark them with †."
     if infinite := [row for row in rows if math.isinf(row.estimate.value)]:
-        yield f"Some outcomes are infinite, and so is {_which(infinite)}. `where: finite` would leave them out."
+        yield f"Some outcomes are infinite, and so is {_which(infinite)}. Leave them out with `where: finite`."
     if failed := [row for row in rows if row.estimate.failed]:
         worst = max(failed, key=lambda row: row.estimate.failed / row.cell.replicates)
         share = percent(worst.estimate.failed / worst.cell.replicates)
@@ -102,4 +102,4 @@ def _notes(experiment: Experiment, rows: list[Row]) -> Iterator[str]:
 
 
 def _which(rows: list[Row]) -> str:
-    return listing(dict.fromkeys(f"the {row.measure} of {row.outcome} of {row.cell.method}" for row in rows), 4)
+    return listing(dict.fromkeys(f"the {row.measure} of {row.outcome} for {row.cell.method}" for row in rows), 4)

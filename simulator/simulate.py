@@ -19,7 +19,6 @@ from simulator.runner.schedule import share, size
 from simulator.runner.simulation import Work
 from simulator.store.folder import Folder
 from simulator.store.index import Index, Range
-from simulator.store.parts import Types
 from simulator.terminal import Terminal
 from simulator.values import describe, grouped
 
@@ -39,29 +38,19 @@ class Simulate:
         types = self.index.types(self.plan.cells)
         stored = {part.path.parent.name for part in self.index.parts}
         new = [name for name, shelf in self.plan.shelves.items() if shelf not in stored or not types[name]]
-        failure = self._probe(new, set(), types)
-        wanted = wanted_outcomes(self.plan.config) - {name for own in types.values() for name in own}
-        if wanted and not failure:
-            self._probe(list(self.plan.methods), wanted, types)
+        known = [name for own in types.values() for name in own]
+        probes = probe_methods(self.plan, self.pool, self.runner.job, new, wanted_outcomes(self.plan.config), known)
+        types |= {method: types[method] | found.types for method, found in probes.items()}
         if all(types.values()):
             self.experiment.check(types)
         self.folder.begin(self.experiment.record)
-        if failure:
-            raise RunError(failure)
-
-    def _probe(self, methods: list[str], wanted: set[str], types: dict[str, Types]) -> str:
-        if not methods:
-            return ""
-        self.pool.share(self.plan.levels.files)
-        for method, found in sorted(probe_methods(self.plan, self.pool, self.runner.job, methods, wanted).items()):
-            types[method] = found.types | types[method]
+        for method, found in sorted(probes.items()):
             if found.failure and not types[method]:
                 cell, incident = found.failure
-                replay = replay_command(self.replay_folder, cell, 0)
-                return f"{method} failed on every replicate that was tried.\n{incident.traceback}\nTo debug: {replay}"
-        return ""
+                advice = f"To debug: {replay_command(self.replay_folder, cell, 0)}"
+                raise RunError(f"{method} failed on every replicate that was tried.\n{incident.traceback}\n{advice}")
 
-    def run(self, shard: tuple[int, int] | None, retry_failed: bool, jobs: int) -> None:
+    def run(self, shard: tuple[int, int] | None, retry_failed: bool) -> None:
         cells = self.plan.cells
         if self.plan.config.precision and shard:
             cells = [cell for cell in cells if cell.condition % shard[1] == shard[0] - 1]
@@ -71,7 +60,7 @@ class Simulate:
         if retry_failed:
             self._compute(lambda cell: self._failed(cell, *spans.get(cell, (0, 0))), "retrying failed replicates")
         if self.plan.config.precision:
-            self._reach_precision(cells, jobs)
+            self._reach_precision(cells)
         else:
             self._compute(lambda cell: self.index.missing(cell, *spans[cell]))
         self._check_finished(shard is None)
@@ -90,17 +79,21 @@ class Simulate:
             self.runner.run(works)
         self.computed, self.seconds = self.computed + total, self.seconds + time.perf_counter() - began
 
-    def _reach_precision(self, cells: list[Cell], jobs: int) -> None:
+    def _reach_precision(self, cells: list[Cell]) -> None:
         config, precision = self.plan.config, self.plan.config.precision
         assert precision
         active = dict.fromkeys(cells)
+
+        def gaps(cell: Cell) -> list[Range]:
+            return self.index.missing(cell, 0, cell.replicates) if cell in active else []
+
         for count in checkpoints(config.replicates):
             for cell in active:
                 cell.replicates = count
-            self._compute(lambda cell, n=count: self.index.missing(cell, 0, n) if cell in active else [])  # type: ignore[misc]
+            self._compute(gaps)
             if self.runner.killers or not active:
                 return
-            with summarising(self.experiment, self.index, jobs, list(active)) as summariser:
+            with summarising(self.experiment, self.index, self.pool.threads(), list(active)) as summariser:
                 rows = target_rows(summariser, config, precision)
             imprecise = {row.cell.condition for row in rows if not is_precise(row.estimate, precision.mcse)}
             active = {cell: None for cell in active if cell.condition in imprecise}
@@ -131,10 +124,10 @@ class Simulate:
 
     def _check_finished(self, whole: bool) -> None:
         if killers := self.runner.killers:
-            lines = [
-                f"  {cell}, replicate {replicate}: the worker {how}\n    {replay_command(self.replay_folder, cell, replicate)}"
-                for cell, replicate, how in killers
-            ]
+            lines = []
+            for cell, replicate, how in killers:
+                lines.append(f"  {cell}, replicate {replicate}: the worker {how}")
+                lines.append(f"    {replay_command(self.replay_folder, cell, replicate)}")
             cure = "All other work is stored, apart from the rest of any cell with three such replicates."
             raise RunError("\n".join(["This work kept killing its worker:", *lines, cure]))
         for method, own in self.index.types(self.plan.cells).items() if whole else ():

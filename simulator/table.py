@@ -110,9 +110,8 @@ def _read_text(path: Path, content: str, needed: str) -> Table:
         raise InputError(f"{path}: {unknown('column', needed, header)}")
     first, mark, header = min(found, key=lambda split: (split[1] == " ", len(split[2]) == 1, split[0]))
     reader = csv.reader(io.StringIO(content), delimiter=mark, skipinitialspace=True)
-    rows = {
-        reader.line_num: row for row in reader if reader.line_num > first + 1 and any(field.strip() for field in row)
-    }
+    numbered = ((reader.line_num, row) for row in reader)
+    rows = {line: row for line, row in numbered if line > first + 1 and any(field.strip() for field in row)}
     if not rows:
         raise InputError(f"{path} has no rows below its header.")
     if all(len(row) == len(header) + 1 for row in rows.values()):

@@ -21,6 +21,7 @@ _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _DIGITS = r"\d+(?:_\d+)*"
 _NUMBER = rf"[-+]?(?:{_DIGITS}(?:\.(?!\.)(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?\d{{1,3}})?"
 _RANGE = re.compile(rf"({_NUMBER}) *\.\. *({_NUMBER})(?: +by +({_NUMBER}))?")
+_TOO_DEEP = f"values may be nested at most {MAX_DEPTH} deep."
 _INFINITY = float("inf")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False, ".inf": _INFINITY, "-.inf": -_INFINITY}
 
@@ -62,6 +63,8 @@ class Parser:
             self._screen(content)
             node = yaml.compose(content, _LOADER)
         except yaml.MarkedYAMLError as error:
+            if "nesting" in str(error.problem):
+                raise self._error(error.problem_mark, _TOO_DEEP) from None
             opened = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
             cure = "Indent with spaces, close brackets, and quote text that holds ': ' or starts with a symbol."
             raise self._error(error.problem_mark, f"not valid YAML: {error.problem}{opened}. {cure}") from None
@@ -84,7 +87,7 @@ class Parser:
     def _spend(self, node: Any, depth: int, values: int) -> None:
         self.count += values
         if depth > MAX_DEPTH:
-            raise self._error(node.start_mark, f"values may be nested at most {MAX_DEPTH} deep.")
+            raise self._error(node.start_mark, _TOO_DEEP)
         if self.count > MAX_VALUES:
             message = f"a config may hold at most {MAX_VALUES:,} values, with aliases and ranges written out."
             raise self._error(node.start_mark, message)

@@ -63,7 +63,9 @@ class Measure(Model):
     level: Probability = Field(default=0.95, description="Confidence level of intervals")
     alpha: Probabilities = [0.05]
     q: Probabilities = [0.5]
-    values: list[bool | float | str] = Field(default=[], description="Values to count even if they never occur")
+    values: Annotated[list[bool | float | str], _many(bool | float | str)] = Field(
+        default=[], description="Values to count even if they never occur"
+    )
     versus: str | dict[str, Any] | None = Field(default=None, description="The method to compare against")
     measure: str | None = Field(default=None, description="The measure to compare or to cross")
     factor: str | None = Field(default=None, description="The factor whose level `crossing` finds")

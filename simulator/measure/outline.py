@@ -65,6 +65,8 @@ class Outline:
                 if name in self.outcomes:
                     raise self._error(f"no method returns both '{outcome}' and '{name}'.")
                 raise self._error(unknown("outcome", name, self.outcomes))
+        if not rows and settings.versus is not None:
+            raise self._error("`versus` leaves no other method to compare with it.")
         return rows
 
     def _error(self, message: str) -> Exception:

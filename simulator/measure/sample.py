@@ -75,12 +75,9 @@ class Sample(NamedTuple):
     def chunk(self, start: int, stop: int) -> tuple[Chunk, np.ndarray, int]:
         """The inputs of the replicates that count, a mask of those, and how many had an input missing."""
         read = {role: self.read(c, start, stop) for role, c in self.inputs.items() if isinstance(c, Column)}
-        used = np.ones(stop - start, bool)
-        flags = [self.read(column, start, stop) for column in self.where.true]
-        for values in read.values():
-            used &= values == values
+        used = reduce(np.logical_and, (values == values for values in read.values()))
         failed = len(used) - int(np.count_nonzero(used))
-        for values in flags:
+        for values in (self.read(column, start, stop) for column in self.where.true):
             used &= values == 1
         for values in (self.read(column, start, stop) for column in self.where.present):
             used &= values == values

@@ -17,7 +17,7 @@ class Call(NamedTuple):
 
     def __call__(self, names: dict[str, Any], block: Any, *leading: Any, batch: int = 1, prepared: Any = None) -> Any:
         """Call the function for the block that starts at this replicate, or with a generator given in its place."""
-        arguments = isolate(self.arguments)
+        arguments = {name: isolate(value) for name, value in self.arguments.items()}
         if "rng" in self.supplied:
             arguments["rng"] = generator(self.stream, block) if isinstance(block, int) else block
         if "batch" in self.supplied:

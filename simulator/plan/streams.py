@@ -36,12 +36,11 @@ class _Seed(ISpawnableSeedSequence):
         self.hash = hashlib.shake_128(identity.encode())
 
     def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
-        words = np.dtype(dtype).newbyteorder("<")
-        return np.frombuffer(self.hash.digest(n_words * words.itemsize), words).astype(dtype)
+        return np.ndarray(n_words, dtype, self.hash.digest(8 * n_words))
 
     @cached_property
     def _parent(self) -> np.random.SeedSequence:
-        return np.random.SeedSequence(self.generate_state(8))
+        return np.random.SeedSequence(self.generate_state(8).tolist())
 
     def spawn(self, n_children: int) -> Any:
         return self._parent.spawn(n_children)

@@ -97,9 +97,8 @@ def layouts(config: Config, rows: list[Row], outline: Outline, references: Refer
             found.append(Layout(kind, settings))
             continue
         source = _raw_rows(place, settings, outline) if raw else rows
-        if needed := {"zip": "coverage", "bar": None if settings.of or settings.measure else "frequency"}.get(kind):
-            if not (source := [row for row in source if row.kind == needed]):
-                raise outline.document.error(place, f"this figure draws a `{needed}` measure. Add one to `measures`.")
+        if kind == "zip" and not (source := [row for row in source if row.kind == "coverage"]):
+            raise outline.document.error(place, "a zip plot draws a `coverage` measure. Add one to `measures`.")
         found.append(layout := arrange(kind, settings, source))
         if kind == "winner" and any(goal(row) is None for row in layout.rows):
             raise outline.document.error(place, "say which value wins: give the measure `best: lowest` or `highest`.")

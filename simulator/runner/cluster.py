@@ -9,7 +9,7 @@ from distributed import Client, KilledWorker, WorkerPlugin
 from joblib._dask import DaskDistributedBackend
 
 from simulator.errors import RunError
-from simulator.runner.pool import Pool
+from simulator.runner.pool import Pool, usable_cores
 from simulator.runner.worker import SHIPPED_FILES
 from simulator.values import digest
 
@@ -21,10 +21,11 @@ class Cluster(Pool):
     local = False
     deaths = (KilledWorker, MemoryError)
 
-    def __init__(self, given: str | Client) -> None:
+    def __init__(self, given: Any) -> None:
+        super().__init__(usable_cores())
         self.owned, self.plugin, self._counted, self._shared = isinstance(given, str), "", 0.0, False
         try:
-            self.client = Client(given, timeout=CONNECT_SECONDS, set_as_default=False) if self.owned else given
+            self.client: Any = Client(given, timeout=CONNECT_SECONDS, set_as_default=False) if self.owned else given
         except (OSError, ValueError):
             cure = "Check that `dask scheduler` is running, and give the address that it prints."
             raise RunError(f"No Dask scheduler answers at {given}. {cure}") from None
@@ -55,7 +56,7 @@ class Cluster(Pool):
             self.plugin = f"simulator-{digest(files, self.client.id)}"
             self.client.register_plugin(_DataFiles(files), name=self.plugin)
 
-    def warm(self) -> None:
+    def warm(self, study: Path | None) -> None:
         """The workers are running already."""
 
     def close(self) -> None:

@@ -60,6 +60,8 @@ class Outcomes:
     def _items(self, result: Any) -> Any:
         if result is FAILED:
             return ()
+        if type(result) is dict and result.keys() <= self._columns.keys():
+            return result.items()
         result = result._asdict() if isinstance(result, tuple) and hasattr(result, "_asdict") else result
         if not hasattr(result, "items"):
             cure = 'Return named outcomes, such as {"estimate": value}, or add a `score` function that makes them.'
@@ -113,6 +115,10 @@ class Outcomes:
 
     def _from_values(self, name: str, values: list[Any]) -> pa.Array:
         """NaN becomes null, so that it has no say in the type of a boolean, whole-number or text outcome."""
+        if set(map(type, values)) <= {float, np.float64}:
+            floats = np.array(values, np.float64)
+            if not np.isnan(floats).any():
+                return arrow.numbers(floats)
         values = [v.item() if isinstance(v, np.generic) else v for v in values]
         values = [None if type(v) is float and v != v else v for v in values]
         kinds = {type(v) for v in values} - {type(None)}

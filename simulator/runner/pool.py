@@ -2,18 +2,27 @@
 
 import os
 import sys
+import threading
+import warnings
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import BrokenExecutor, Future
+from pathlib import Path
 from typing import Any
 
 import joblib
 from joblib.externals import loky
 from joblib.parallel import ParallelBackendBase
 
-from simulator.runner import worker
+from simulator.errors import InputError
+from simulator.runner.startup import start
 
 _BLAS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA")
-_ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in _BLAS} | {"VECLIB_MAXIMUM_THREADS": "1"}
+_ENVIRONMENT = {f"{name}_NUM_THREADS": "1" for name in _BLAS} | {
+    "VECLIB_MAXIMUM_THREADS": "1",
+    # glibc then keeps a block's memory for the next block; handing it back and faulting it in doubles the time
+    "MALLOC_MMAP_THRESHOLD_": "30000000",
+    "MALLOC_TRIM_THRESHOLD_": "100000000",
+}
 
 Task = tuple[Any, Callable[..., Any], tuple[Any, ...]]  # a tag that comes back with the result, and a call
 
@@ -21,6 +30,12 @@ Task = tuple[Any, Callable[..., Any], tuple[Any, ...]]  # a tag that comes back 
 def usable_cores() -> int:
     """The cores that affinity, container limits and a SLURM allocation leave to this process."""
     return min(joblib.cpu_count(), int(os.environ.get("SLURM_CPUS_PER_TASK") or sys.maxsize))
+
+
+def usable_jobs(jobs: int | None) -> int:
+    if jobs == 0:
+        raise InputError("--jobs is a number of processes: 1 or more, or -1 for all cores.")
+    return usable_cores() if jobs is None else jobs if jobs > 0 else max(1, usable_cores() + 1 + jobs)
 
 
 def _tagged(task: list[Any]) -> tuple[Any, Any]:
@@ -34,25 +49,36 @@ class Pool:
 
     def __init__(self, workers: int) -> None:
         self._workers = workers
+        self._surroundings = (workers, os.getcwd(), list(sys.path), os.environ.copy())
 
     def workers(self) -> int:
         return self._workers
 
+    def threads(self) -> int:
+        """How many cores this process may use for summaries."""
+        return min(self._workers, usable_cores())
+
     def backend(self) -> ParallelBackendBase:
-        return _Processes(self._workers)
+        return _Processes(self._workers, self._surroundings)
 
     def map(self, tasks: Iterable[Task]) -> Generator[tuple[Any, Any], None, None]:
         """Results as they finish. Tasks are drawn only as workers need them."""
         backend, ahead = self.backend(), 2 * self.workers()
         parallel = joblib.Parallel(-1, backend, return_as="generator_unordered", batch_size=1, pre_dispatch=ahead)
-        return parallel(joblib.delayed(_tagged)(list(task)) for task in tasks)
+        results = parallel(joblib.delayed(_tagged)(list(task)) for task in tasks)
+        try:
+            for result in results:  # noqa: UP028 (`yield from` would close it outside the filter)
+                yield result
+        finally:
+            with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks that a stopped run cancels
+                results.close()
 
     def share(self, files: dict[str, str]) -> None:
         """Make the config's data files readable by the workers."""
 
-    def warm(self) -> None:
+    def warm(self, study: Path | None) -> None:
         """Start the workers now, so that they import while the study is planned."""
-        _Processes(self._workers).executor().submit(int)
+        _Processes(self._workers, self._surroundings).executor(study).submit(int)
 
     def close(self) -> None:
         """Local workers wait a little for another run."""
@@ -64,19 +90,18 @@ class _Processes(ParallelBackendBase):
     supports_retrieve_callback = True
     running: tuple[Any, Any] | None = None
 
-    def __init__(self, workers: int) -> None:
+    def __init__(self, workers: int, surroundings: object) -> None:
         super().__init__(nesting_level=0)
-        self.workers = workers
+        self.workers, self.surroundings = workers, surroundings
 
-    def executor(self) -> Any:
+    def executor(self, study: Path | None = None) -> Any:
         """The last run's workers, unless they began in other surroundings."""
-        surroundings = (self.workers, os.getcwd(), list(sys.path), os.environ.copy())
-        if _Processes.running is None or _Processes.running[0] != surroundings:
+        if _Processes.running is None or _Processes.running[0] != self.surroundings:
             stop_workers()
             pool = loky.ProcessPoolExecutor(
-                self.workers, timeout=60, initializer=worker.start, initargs=(os.getpid(),), env=_ONE_THREAD
+                self.workers, timeout=60, initializer=start, initargs=(os.getpid(), study), env=_ENVIRONMENT
             )
-            _Processes.running = (surroundings, pool)
+            _Processes.running = (self.surroundings, pool)
         return _Processes.running[1]
 
     def configure(self, *_: Any, **__: Any) -> int:
@@ -106,3 +131,6 @@ def stop_workers() -> None:
     if _Processes.running:
         pool, _Processes.running = _Processes.running[1], None
         pool.shutdown(kill_workers=True)
+        for thread in threading.enumerate():
+            if thread.name == "QueueFeederThread":  # cut off at exit, it would report a leaked semaphore
+                thread.join(0.2)

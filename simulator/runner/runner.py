@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -37,18 +37,32 @@ def whole_conditions(plan: Plan, method: str | None = None) -> list[Work]:
     return [Work(plan.recipes[index], tuple(own), 0, plan.config.replicates) for index, own in by_condition]
 
 
-def probe_methods(plan: Plan, pool: Pool, job: worker.Job, methods: list[str], wanted: set[str]) -> dict[str, Probe]:
-    """Probe methods side by side. One that kills its worker is left out, for the run to track down."""
+def probe_methods(
+    plan: Plan, pool: Pool, job: worker.Job, methods: list[str], wanted: set[str], known: Iterable[str] = ()
+) -> dict[str, Probe]:
+    """Probe methods, and look harder if a wanted outcome is neither known nor seen: it may be a rare one."""
+    probes = _probe(plan, pool, job, methods, set())
+    unseen = wanted - {*known, *(name for found in probes.values() for name in found.types)}
+    if unseen and not any(found.failure for found in probes.values()):
+        probes |= _probe(plan, pool, job, list(plan.methods), unseen)
+    return probes
+
+
+def _probe(plan: Plan, pool: Pool, job: worker.Job, methods: list[str], wanted: set[str]) -> dict[str, Probe]:
+    """A method that kills its worker is left out, for the run to track down."""
 
     def task(method: str) -> Task:
         works = whole_conditions(plan, method)
         spread = [*works[:: 1 + len(works) // SEARCH_CALLS], works[-1]] if len(works) > SEARCH_CALLS else works
         return method, worker.try_method, (job, cloudpickle.dumps(spread), wanted)
 
+    if not methods:
+        return {}
+    pool.share(plan.levels.files)
     try:
         return dict(pool.map(map(task, methods)))
     except pool.deaths:
-        alone = [probe_methods(plan, pool, job, [method], wanted) for method in methods if len(methods) > 1]
+        alone = [_probe(plan, pool, job, [method], wanted) for method in methods if len(methods) > 1]
         return {method: found for probes in alone for method, found in probes.items()}
 
 

@@ -3,15 +3,12 @@
 import io
 import os
 import pickle
-import signal
 import threading
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
@@ -70,7 +67,6 @@ class _Session:
         except Exception as error:
             raise RunError(f"A worker could not load the study.\n{user_traceback(error)}") from None
         threadpool_limits(1)  # sums differ in their last bits with the number of BLAS threads
-        np.empty(2**24, np.uint8)  # once it has freed this, glibc keeps freed blocks instead of unmapping each
         self.job = job
         self.simulation = Simulation(names, {name: [*own.names, "replicate"] for name, own in job.fields.items()})
         self.cleared: set[Any] = set()
@@ -122,18 +118,18 @@ def compute(job: Job, payload: bytes, seconds: float) -> Done:
     deadline, state = time.perf_counter() + seconds, probe.global_state()
     pieces: list[Rows] = []
     progress: list[Progress] = []
-    for work in session.works(payload):
+    for work in (works := session.works(payload)):
         began = time.perf_counter()
         rows = session.simulation.run(work, deadline)
         took = time.perf_counter() - began
-        if state != (state := probe.global_state()):
-            session.guard(work, took)
-            state = probe.global_state()
         nbytes = sum(chunk.nbytes for r in rows for chunks in r.outcomes.values() for chunk in chunks)
         progress.append(Progress(rows[0].stop, took, nbytes, rows[0].largest_block))
         pieces += rows
         if rows[0].stop < work.stop or time.perf_counter() > deadline or sum(p.nbytes for p in progress) > MAX_BYTES:
             break
+    if state != probe.global_state():
+        for work, done in zip(works, progress, strict=False):
+            session.guard(work, done.seconds)
     return Done(progress, [_write(job, own) for own in grouped(pieces, lambda rows: rows.cell.variant).values()])
 
 
@@ -142,19 +138,3 @@ def _write(job: Job, pieces: list[Rows]) -> tuple[str, str, Path | bytes]:
     with open(path, "wb") if path else io.BytesIO() as sink:
         crc = write_part(sink, pieces, job.fields[cell.method], None, job.generation)
         return cell.shelf, crc, sink.getvalue() if isinstance(sink, io.BytesIO) else Path(sink.name)
-
-
-def start(parent: int) -> None:
-    """Run in each new local worker: leave Ctrl-C to the parent, and exit if the parent is killed."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def watch() -> None:
-        import psutil
-
-        with suppress(psutil.Error):
-            process = psutil.Process(parent)
-            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.25)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()

@@ -57,7 +57,7 @@ class Index:
         self.parts: list[Part] = []
         self.damaged: list[Path] = []
         self.pieces: dict[tuple[str, str], list[Piece]] = defaultdict(list)
-        self._decoded = lru_cache(maxsize=32)(self._decode)
+        self._decoded = lru_cache(maxsize=24)(self._decode)
         self._footer = lru_cache(maxsize=32)(lambda part: pq.read_metadata(part.path))
         paths = [path for shelf in shelves for path in sorted((root / shelf).glob("*.parquet"))]
         with ThreadPoolExecutor(4) as threads:

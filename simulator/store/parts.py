@@ -16,7 +16,7 @@ from simulator.plan.design import Cell
 from simulator.store import arrow
 from simulator.values import digest, grouped
 
-GROUP_ROWS = 65_536
+GROUP_ROWS = 2**17
 GROUP_VALUES = 2**19  # of one vector outcome in one row group
 
 Types = dict[str, pa.DataType]

@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -30,6 +30,10 @@ class Code:
     folder: str
     sources: dict[str, tuple[str, bytes]] = field(default_factory=dict)
     pickled: bytes = b""
+
+    @classmethod
+    def of_file(cls, path: Path) -> "Code":
+        return cls(str(path.parent), {MAIN: (str(path), path.read_bytes())})
 
     def load(self) -> dict[str, Any]:
         """Run the code afresh and return its names."""
@@ -111,10 +115,15 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
     def exec_module(self, module: ModuleType) -> None:
         origin, source = self.code.sources[module.__name__]
-        compiled = compile(source, origin, "exec", dont_inherit=True)
+        compiled = _compiled(source, origin)
         lines = importlib.util.decode_source(source).splitlines(keepends=True)
         linecache.cache[origin] = (len(source), None, lines, origin)  # tracebacks show the code that ran
         exec(compiled, vars(module))
+
+
+@functools.lru_cache(maxsize=64)
+def _compiled(source: bytes, origin: str) -> CodeType:
+    return compile(source, origin, "exec", dont_inherit=True)
 
 
 class _Pickler(cloudpickle.Pickler):

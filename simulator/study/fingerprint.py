@@ -59,11 +59,10 @@ def _has_effect(statement: ast.stmt) -> bool:
     return not isinstance(statement, (*_DEFINITIONS, ast.Import, ast.ImportFrom, ast.AnnAssign))
 
 
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _instructions(constant)
+@functools.lru_cache(maxsize=1024)
+def _instructions(code: CodeType) -> list[dis.Instruction]:
+    inner = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    return [*dis.get_instructions(code), *(instruction for own in inner for instruction in _instructions(own))]
 
 
 class Fingerprint:
@@ -161,7 +160,7 @@ class Fingerprint:
         source = next((source for path, source in self.code.sources.values() if path == code.co_filename), b"")
         self._visit(_syntax(source)[0].get(code.co_firstlineno, code))
         self._visit([function.__defaults__, function.__kwdefaults__, _closure(function), vars(function)])
-        instructions = list(_instructions(code))
+        instructions = _instructions(code)
         for index, instruction in enumerate(instructions):
             if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME") and instruction.argval in names:
                 self._visit(names[instruction.argval])

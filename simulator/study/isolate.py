@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-_IMMUTABLE = (int, float, str, bytes, type(None), np.generic)
+_IMMUTABLE = (bool, bytes, type(None), np.number, np.bool_)
 _ORIGINAL = "_simulator_original"
 
 
 def isolate(value: Any) -> Any:
     """A deep copy, except that read-only arrays are shared and objects with cached properties are copied lazily."""
     kind = type(value)
+    if kind is int or kind is float or kind is str:
+        return value
     if kind is np.ndarray and not value.dtype.hasobject:
         return value.copy("K") if value.flags.writeable else value
     if isinstance(value, _IMMUTABLE):

@@ -115,7 +115,7 @@ class Study:
 
 
 def load_file(path: Path) -> Study:
-    code = Code(str(path.parent), {MAIN: (str(path), path.read_bytes())})
+    code = Code.of_file(path)
     try:
         names = code.load()
     except (Exception, SystemExit) as error:

@@ -1,0 +1,23 @@
+"""Two correlated estimates of 1 with noisy standard errors, repeated as many independent studies."""
+
+import numpy as np
+
+
+def generate(rng, batch, law, shift, copy):
+    if law == "normal":
+        errors = rng.standard_normal((2, batch))
+    else:
+        errors = rng.standard_exponential((2, batch)) - 1
+    return 1 + shift + errors, np.sqrt(rng.chisquare(20, batch) / 20)
+
+
+def first(data):
+    return {"estimate": data[0][0], "se": data[1], "rounded": np.round(data[0][0]).clip(0, 2)}
+
+
+def second(data):
+    return {"estimate": 0.7 * data[0][0] + 0.3 * data[0][1], "se": data[1]}
+
+
+def inverse(estimate):
+    return 1 / estimate

@@ -1,0 +1,16 @@
+import os
+
+import pytest
+
+from lab import Lab
+
+
+@pytest.fixture
+def lab(tmp_path):
+    return Lab(tmp_path)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call():
+    """Workers are reused only while the environment is unchanged, and pytest writes each test's name into it."""
+    os.environ.pop("PYTEST_CURRENT_TEST", None)

@@ -1,0 +1,86 @@
+import csv
+import shutil
+import subprocess
+import warnings
+
+import pytest
+
+from lab import Lab
+from simulator.report.words import number
+
+AWKWARD = ["<script>alert(1)</script>", "50% & up", "a_b", "$5 to $6", "=1+1", "../x", r"[\x]{^~#", "_θ ≤ 1"]
+
+
+@pytest.fixture(scope="module")
+def awkward(tmp_path_factory):
+    lab = Lab(tmp_path_factory.mktemp("awkward"))
+    design = {"n": list(range(3, 12)), "shift": dict(zip(AWKWARD, range(8), strict=True))}
+    figures = [{"line": {"title": "../硬貨の偏り $1 $2", "of": "rmse", "colour": "shift"}}]
+    with warnings.catch_warnings(action="error", category=UserWarning):  # as for a missing glyph
+        config = {"design": design, "methods": ["mean", "median"], "measures": [{"rmse": {"truth": "shift"}}]}
+        return lab.run(report=True, title=AWKWARD[0], figures=figures, **config)
+
+
+@pytest.mark.parametrize(
+    ("value", "mcse", "shown"),
+    [
+        (1.021014, 0.00171, "1.0210 (0.0017)"),
+        (-0.00001, 0.0996, "0.00 (0.10)"),
+        (123456.7, 340, "123460 (340)"),
+        (-2.34567e-12, 1.2e-14, "−2.346e-12 (1.2e-14)"),
+        (float("inf"), float("nan"), "∞"),
+    ],
+)
+def test_digits_follow_the_mcse(value, mcse, shown):
+    assert number(value, mcse) == shown
+
+
+def test_awkward_text_stays_text(awkward):
+    assert set(awkward.summary["shift"]) == set(AWKWARD)
+    with open(awkward.path / "summary.csv", encoding="utf-8", newline="") as file:
+        assert {row["shift"] for row in csv.DictReader(file)} == {text.replace("=", "'=") for text in AWKWARD}
+    assert "<script>alert" not in (awkward.path / "report.html").read_text("utf-8")
+    assert sorted(path.name for path in (awkward.path / "figures").iterdir()) == [
+        *["01-硬貨の偏り-1-2.pdf", "01-硬貨の偏り-1-2.png"]
+    ]
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_latex_tables_compile(awkward, tmp_path):
+    [table] = (awkward.path / "tables").iterdir()
+    body = table.read_text("utf-8")
+    (tmp_path / "t.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}", "utf-8"
+    )
+    done = subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, capture_output=True, input=b"")
+    assert done.returncode == 0, done.stdout[-1000:]
+
+
+def test_the_best_method_is_marked_with_those_that_cannot_be_told_from_it(lab):
+    methods = ["mean", {"noisy": {"scale": [0, 0.05, 1]}}]
+    results = lab.run(report=True, replicates=20_000, methods=methods, measures=[{"mse": {"truth": 0}}], figures=[])
+    [line] = [line for line in next(results.path.glob("tables/*")).read_text().splitlines() if "textbf" in line]
+    # The third is worse by about one MCSE; only pairing tells it apart.
+    marks = [("textbf" in cell, "underline" in cell) for cell in line.split("&")]
+    assert marks == [(True, False), (False, True), (False, False), (False, False)]
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_a_browser_opens_the_report_offline_and_sorts_a_table(awkward):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page, events = browser.new_page(viewport={"width": 375, "height": 700}), []
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda happened: events.append(happened))
+        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or events.append(request.url))
+        page.goto((awkward.path / "report.html").as_uri())
+        assert page.inner_text("h1") == AWKWARD[0]
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        page.get_by_role("button", name="median").dblclick()
+        page.get_by_role("button", name="Show all").click()
+        shown = page.eval_on_selector_all("td:last-child", "cells => cells.map(cell => +cell.dataset.order)")
+        browser.close()
+    assert shown == sorted(awkward.summary.query("method == 'median'").value, reverse=True)
+    assert not events

@@ -1,0 +1,36 @@
+import random
+
+from lab import BOTH_FORMS
+from simulator.runner.schedule import share
+
+
+def test_shares_tile_the_replicates_and_are_balanced():
+    rng = random.Random(1)
+    for _ in range(300):
+        replicates, shards, vectorised = rng.randint(1, 10 ** rng.randint(1, 7)), rng.randint(1, 9), rng.random() < 0.5
+        condition = rng.randint(0, 20)
+        shares = sorted(share(condition, replicates, (i + 1, shards), vectorised) for i in range(shards))
+        assert [start for start, _ in shares] + [replicates] == [0] + [stop for _, stop in shares]
+        slack = max(128, replicates / 8) if vectorised else 1
+        assert all(abs(stop - start - replicates / shards) <= slack for start, stop in shares)
+
+
+@BOTH_FORMS
+def test_shards_in_any_order_leave_nothing_to_compute(lab, study, capsys):
+    lab.study(study)
+    for shard in ("2/2", "1/2", "2/2"):
+        lab.run(replicates=1000, design={"n": [5, 6, 7]}, how={"shard": shard})
+    capsys.readouterr()
+    lab.run()
+    assert "none are missing" in capsys.readouterr().out
+    lab.assert_clean()
+
+
+def test_under_precision_a_shard_takes_whole_conditions(lab, capsys):
+    for shard in ("1/2", "2/2"):
+        target = {"of": "estimate", "mcse": 0.01}
+        lab.run(replicates=10**6, design={"n": [5, 6, 50]}, precision=target, how={"shard": shard})
+    capsys.readouterr()
+    lab.run()
+    assert "none are missing" in capsys.readouterr().out
+    lab.assert_clean()

@@ -1,0 +1,99 @@
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+import simulator
+from lab import ROOT, assert_same, contents
+from simulator.update import clean, rebuild
+
+
+@pytest.mark.parametrize("pattern", ["_simulator/parts/*/*", "replicates/*/*", "summary.parquet", "run.json"])
+@pytest.mark.parametrize("damage", ["truncate", "flip", "delete"])
+def test_damage_is_noticed_and_repaired(lab, pattern, damage):
+    lab.run(replicates=2000)
+    lab.run(replicates=1900)
+    path = max(lab.out.glob(pattern), key=lambda path: path.stat().st_size)
+    content = bytearray(path.read_bytes())
+    content[len(content) // 3] ^= 0x81
+    path.write_bytes(content if damage == "flip" else content[:100])
+    if damage == "delete":
+        path.unlink()
+    lab.run()
+    lab.assert_clean()
+
+
+def test_damaged_replicates_are_not_handed_to_python(lab):
+    results = lab.run()
+    path = next(lab.out.glob("replicates/*/*"))
+    path.write_bytes(path.read_bytes().replace(b"PAR1", b"PAR2", 1))
+    with pytest.raises(simulator.RunError, match="damaged"):
+        results.replicates("mean")
+
+
+def test_someone_elses_folder_is_refused_untouched(lab):
+    lab.out.mkdir()
+    (lab.out / "run.json").write_text("{}")
+    assert "holds other files" in lab.refusal()
+    assert [path.name for path in lab.out.iterdir()] == ["run.json"]
+
+
+def test_a_refused_edit_keeps_the_old_results_and_a_rerun_keeps_the_users_files(lab):
+    lab.run(report=True)
+    (lab.out / "figures" / "mine.png").touch()
+    lab.refusal(measures=[{"mean": {"of": "typo"}}])
+    assert (lab.out / "report.html").exists()
+    lab.run(measures=["sd"])
+    assert not (lab.out / "report.html").exists()
+    assert [path.name for path in (lab.out / "figures").iterdir()] == ["mine.png"]
+
+
+def test_clean_frees_only_superseded_work(lab, capsys, monkeypatch):
+    monkeypatch.setattr("simulator.update.MUCH_SPACE", 1000)
+    lab.run(replicates=3000, methods=["mean", "median"], design={"n": [5, 6]})
+    lab.run(replicates=1000, methods=["mean"])
+    assert "Superseded work takes" in capsys.readouterr().out
+    assert clean(lab.out) > 80_000
+    assert sum(len(pd.read_parquet(path)) for path in lab.parts()) == 2000
+    lab.run()
+    assert "computing" not in capsys.readouterr().out
+    lab.assert_clean()
+
+
+def test_report_and_load_need_no_study(lab):
+    lab.run()
+    shutil.copytree(lab.out, lab.folder / "copy")
+    lab.study("raise SystemExit('never run')")
+    assert len(simulator.load(lab.folder / "copy").replicates("mean")) == 200
+    rebuild(lab.folder / "copy")
+    assert (lab.folder / "copy" / "report.html").exists()
+    assert_same(lab.out, lab.folder / "copy")
+
+
+def test_an_edit_of_a_data_file_during_a_run_is_not_mixed_in(lab):
+    lab.study("def generate(table):\n    open(table, 'a').write('1')\ndef mean(data):\n    return {'x': 1}")
+    lab.study("1", name="table.txt")
+    with pytest.raises(simulator.RunError, match="changed during the run"):
+        lab.run(design={"table": "table.txt"})
+    assert not lab.parts()
+
+
+def test_results_in_format_1_open_whole(tmp_path):
+    fixture = shutil.copytree(ROOT / "tests/store/format_1", tmp_path / "copy")
+    before, results = contents(fixture), simulator.load(fixture)
+    table = results.replicates("fit", n=20, k=2)
+    assert len(table) == 20
+    assert results.summary.query("n == 20 and k == 2 and outcome == 'loglik'").value.item() == pytest.approx(
+        table.loglik.mean()
+    )
+    pd.testing.assert_frame_equal(rebuild(fixture).summary, before["the summary"])
+
+
+def test_a_newer_format_is_refused(lab):
+    lab.run()
+    record = json.loads((lab.out / "run.json").read_text())
+    (lab.out / "run.json").write_text(json.dumps(record | {"format": 2}))
+    assert "Upgrade simulator" in lab.refusal()
+    with pytest.raises(simulator.InputError, match="format 2"):
+        simulator.load(lab.out)

@@ -1,0 +1,52 @@
+"""One contract for every shipped config."""
+
+import os
+import re
+
+import pytest
+
+import simulator
+from lab import ROOT
+from simulator.catalogue import catalogue
+
+CONFIGS = sorted((ROOT / "configs").glob("*.yaml"))
+SEEDS = range(1, 1 + int(os.environ.get("CLAIM_SEEDS", 1)))
+
+
+@pytest.fixture(scope="module")
+def listed():
+    return "\n".join(catalogue())
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("config", CONFIGS, ids=lambda path: path.stem)
+def test_claims_are_confirmed_figures_are_drawn_and_names_are_documented(config, seed, tmp_path, listed):
+    """Set CLAIM_SEEDS for more seeds."""
+    results = simulator.run(config, tmp_path, 2, set=[f"seed={seed}"], report=seed == 1)
+    record = results.record
+    assert {claim["verdict"] for claim in record["claims"]} == {"confirmed"}, record["claims"]
+    assert len(record["findings"]) >= len(record["config"]["findings"])
+    assert record["config"]["description"]
+    assert record["troubles"] == []
+    assert len(list(tmp_path.glob("figures/*.pdf"))) == len(record["config"]["figures"]) * (seed == 1)
+    manual = (ROOT / "docs/studies.md").read_text("utf-8")
+    for method in set(results.summary.method):
+        for name in {method, *results.replicates(method).columns} - {"replicate"}:
+            assert f"`{name}`" in manual
+            assert re.search(rf"\b{name}\b", listed)
+    assert f"NAME={config.stem}" in (ROOT / "docs/gallery.md").read_text("utf-8")
+
+
+def test_a_teachers_coin_gives_a_right_report(tmp_path):
+    simulator.run("coin_bias", tmp_path, 2, set=["design={n: 20, p: 0.1}"])
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "The exact value is 0.754." in page
+    assert "12% of samples had no heads or no tails" in page
+    assert "not drawn" not in page
+    assert 'verdict refuted"' not in page
+
+
+def test_a_teachers_cubic_gives_a_right_report(tmp_path):
+    record = simulator.run("polynomial_overfit", tmp_path, 2, set=["coefficients=[1, 2, -1.5, 0.8]"]).record
+    assert "[1, 2, -1.5, 0.8], AIC most often picks" in record["findings"][1]
+    assert {claim["verdict"] for claim in record["claims"]} == {"confirmed"}
