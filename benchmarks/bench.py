@@ -38,8 +38,8 @@ def flagships():
             script("numpy_script.py", name, replicates, OUT), run(name, replicates, design, methods)
         )
         floor, start = _floor(name, replicates), timed(run(name, 100, design, methods)).seconds
-        yield f"{name}: {ours.seconds:.2f} s, {ours.megabytes:.0f} MB; start-up {start:.2f} s, draws and bytes {floor:.2f} s"
-        yield f"  NumPy {theirs.seconds:.2f} s, {theirs.megabytes:.0f} MB: {theirs.seconds / ours.seconds:.1f}x"
+        yield f"{name}: {ours}; start-up {start:.2f} s, draws and bytes {floor:.2f} s"
+        yield f"  NumPy {theirs}: {theirs.seconds / ours.seconds:.1f}x"
         if has_simdesign():
             rate = max(last_number(timed(script("simdesign.R", name, 50_000, cores))) for cores in (1, 2))
             yield f"  SimDesign {rate:,.0f} a second: {replicates / ours.seconds / rate:.0f}x"
@@ -68,8 +68,7 @@ def own_study():
     for study, method, n, replicates in (("wide", "moments", 50, 5_000_000), ("arithmetic", "robust", 50, 1_000_000)):
         whole = script("whole_array.py", HERE / f"studies/{study}.py", method, n, replicates, OUT)
         theirs, ours = side_by_side(whole, run(f"studies/{study}.py", replicates, {"n": n}, [method]))
-        memory = f"{ours.megabytes:.0f} against {theirs.megabytes:.0f} MB"
-        yield f"{study}: {ours.seconds:.2f} against {theirs.seconds:.2f} s, {memory}: {theirs.seconds / ours.seconds:.1f}x"
+        yield f"{study}: {ours} against {theirs}: {theirs.seconds / ours.seconds:.1f}x"
 
 
 def balance():
@@ -82,19 +81,18 @@ def balance():
 def scaling():
     design, methods = {"harmonics": 1}, ["mle", "james_stein"]
     small, large = side_by_side(*(run("stein", count, design, methods) for count in (1e7, 1e8)))
-    yield f"1e7: {small.seconds:.1f} s, {small.megabytes:.0f} MB; 1e8: {large.seconds:.1f} s, {large.megabytes:.0f} MB"
-    yield f"  {large.seconds / small.seconds:.1f} times the time"
+    yield f"1e7: {small}; 1e8: {large}: {large.seconds / small.seconds:.1f} times the time"
     paired = {"of": "loss", "versus": "mle"}
     measures = ["mean", {"quantile": {"of": "loss", "q": [0.05, 0.5]}}, {"difference": paired}, {"ratio": paired}]
     again = timed(run("stein", 1e8, design, methods, measures=measures), keep=True)
-    yield f"  quantiles and paired measures of the stored 1e8: {again.seconds:.1f} s, {again.megabytes:.0f} MB"
+    yield f"  quantiles and paired measures of the stored 1e8: {again}"
 
 
 def conditions():
     for count in (500, 5000):
         command = run("studies/wide.py", 100, {"n": list(range(10, 60)), "copy": list(range(count // 50))}, ["moments"])
         [ours], [again] = side_by_side(command), side_by_side(command, keep=True)
-        yield f"{count}: {ours.seconds:.2f} s; rerun {again.seconds:.2f} s ({ours.seconds / again.seconds:.1f}x quicker)"
+        yield f"{count}: {ours}; rerun {again}: {ours.seconds / again.seconds:.1f}x quicker"
         if has_simdesign():
             theirs = timed(script("simdesign_conditions.R", count))
             yield f"  SimDesign {theirs.seconds:.0f} s: {theirs.seconds / ours.seconds:.0f}x"

@@ -22,6 +22,9 @@ class Timing(NamedTuple):
     megabytes: float  # the peak resident memory of the largest process
     output: str
 
+    def __str__(self):
+        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
+
 
 def timed(command, keep=False):
     if not keep:

@@ -19,7 +19,7 @@ from simulator.measure.summary import Summariser
 from simulator.plan.design import SUMMARY_COLUMNS, Cell
 from simulator.report import exports, layout
 from simulator.report.findings import findings
-from simulator.report.words import percent
+from simulator.report.words import Words, percent
 from simulator.store.folder import Folder
 from simulator.store.index import Index
 from simulator.store.view import build_view
@@ -98,7 +98,8 @@ def _notes(experiment: Experiment, rows: list[Row]) -> Iterator[str]:
     for place, kind, settings in entries("measures", experiment.config.measures):
         if kind == "crossing":
             count = sum(row.place == place for row in rows)
-            yield f"{settings.name or kind} is given only where the levels of {settings.factor} bracket it: {count} found."
+            name = Words(experiment.config.labels)(settings.name or kind)
+            yield f"The {name} is given only where the levels of {settings.factor} bracket it: {count} found."
 
 
 def _which(rows: list[Row]) -> str:

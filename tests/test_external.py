@@ -28,7 +28,7 @@ TT = {"estimate": "diff", "truth": -1, "method": "method", "replicate": "repno",
 )
 def test_values_and_errors_match_rsimsum(tmp_path, data, output, columns, by, wrong):
     ours = simulator.summarize(REFERENCE / f"{data}.csv", out=tmp_path, se="se", by=by, report=False, **columns).summary
-    theirs = pd.read_csv(REFERENCE / f"{output}_simsum.csv", float_precision="round_trip").query("stat != @wrong")
+    theirs = pd.read_csv(REFERENCE / f"{output}_simsum.csv").query("stat != @wrong")
     theirs = theirs.assign(measure=theirs.stat.map(NAMES), method=theirs[columns["method"]].astype(str))
     both = theirs.dropna(subset="measure").merge(ours, "left", ["measure", "method", *by], suffixes=("_r", ""))
     assert len(both) >= 30
@@ -85,7 +85,7 @@ def test_a_table_as_people_save_it_gives_the_clean_result(tmp_path, change):
 
 def test_parquet_gives_the_same_and_a_missing_estimate_counts_as_failed(tmp_path):
     expected = summarize(tmp_path, clean_table())
-    parquet = pd.read_csv(tmp_path / "table.csv", float_precision="round_trip").to_parquet()
+    parquet = pd.read_csv(tmp_path / "table.csv").to_parquet()
     pd.testing.assert_frame_equal(summarize(tmp_path, parquet, "table.parquet"), expected)
     assert expected.query("measure == 'model_se' and n == 5").failed.tolist() == [1, 1]
 

@@ -34,7 +34,8 @@ def top(data, rank):
     """
 def go():
     methods = [mean, {top: {"rank": [1, 2]}}]
-    return simulator.run({"study": generate, "seed": 1, "replicates": 500, "design": {"n": np.array([4, 8])}, "methods": methods})
+    design = {"n": np.array([4, 8])}
+    return simulator.run({"study": generate, "seed": 1, "replicates": 500, "design": design, "methods": methods})
 first = go()
 first
 """,

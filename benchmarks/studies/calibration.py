@@ -4,10 +4,7 @@ import numpy as np
 
 
 def generate(rng, batch, law, shift, copy):
-    if law == "normal":
-        errors = rng.standard_normal((2, batch))
-    else:
-        errors = rng.standard_exponential((2, batch)) - 1
+    errors = rng.standard_normal((2, batch)) if law == "normal" else rng.standard_exponential((2, batch)) - 1
     return 1 + shift + errors, np.sqrt(rng.chisquare(20, batch) / 20)
 
 

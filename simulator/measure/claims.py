@@ -57,12 +57,13 @@ def _comparisons(claim: Claim, rows: list[Row]) -> list[Comparison]:
     elif isinstance(target, dict) or (relation != "equals" and any(row.cell.method == target for row in rows)):
         pairs = _rivals(chosen, rows, target)
     else:
-        targets = [
-            row.exact if target == "exact" else _level(row, target) if isinstance(target, str) else target
-            for row in chosen
-        ]
-        return [Comparison(row, t, row.estimate, t) for row, t in zip(chosen, targets, strict=True) if is_number(t)]
+        targets = {row: _target(row, target) for row in chosen}
+        return [Comparison(row, own, row.estimate, own) for row, own in targets.items() if is_number(own)]
     return [Comparison(row, other.estimate.value, contrast(row, other), 0) for row, other in pairs]
+
+
+def _target(row: Row, target: float | str) -> Any:
+    return row.exact if target == "exact" else _level(row, target) if isinstance(target, str) else target
 
 
 def _level(row: Row, name: str) -> Any:

@@ -112,5 +112,5 @@ def combined_mcse(weighted: list[tuple[float, Estimate]], same_draws: bool) -> f
             if start < sample.size:
                 chunk, used, _ = sample.chunk(start, min(start + GROUP_ROWS, sample.size))
                 total[: len(used)][used] += weight * influence(chunk)
-        squares += total @ total
+        squares += float(total @ total)
     return math.sqrt(squares * size / (size - 1))

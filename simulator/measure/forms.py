@@ -83,8 +83,17 @@ def coverage(level: float, first: First) -> Form:
 
 
 def bias_eliminated_coverage(level: float, first: First) -> Form:
-    centre, _ = first(lambda x: x["of"])
-    return Form(lambda x: [_holds(x, level, centre)], share=True)
+    """Under skew, coverage moves with the estimated centre. That slope enters the error if it is clearly not 0."""
+    centre, n = first(lambda x: x["of"])
+    step = np.sqrt(first(lambda x: (x["of"] - centre) ** 2)[0]) / 4
+
+    def change(x: Chunk) -> Any:
+        return 1.0 * _holds(x, level, centre + step) - _holds(x, level, centre - step)
+
+    net, either = first(change)[0], first(lambda x: abs(change(x)))[0]
+    if not n * net**2 > 16 * either:  # four standard errors
+        return Form(lambda x: [_holds(x, level, centre)], share=True)
+    return Form(lambda x: [_holds(x, level, centre) + net / (2 * step) * (x["of"] - centre)])
 
 
 def width(level: float, first: First) -> Form:

@@ -52,7 +52,8 @@ class Outline:
     def rows(self, place: Place, kind: str, settings: Measure) -> list[Row]:
         """The rows of one measure; for a frequency, one row that stands for all values."""
         base = self.check(place, kind, settings)
-        rows, lacking = [], []
+        rows: list[Row] = []
+        lacking = []
         for outcome in self._outcomes(base):
             before = len(rows)
             for cell in self.cells:

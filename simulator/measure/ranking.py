@@ -10,8 +10,7 @@ from simulator.values import grouped
 
 def goal(row: Row) -> str | float | None:
     """'lowest', 'highest', the value to be nearest to, or None where no value is best."""
-    best = row.settings.best
-    best = KINDS[row.kind].best if best is None and row.kind in KINDS else best
+    best = KINDS[row.kind].best if row.settings.best is None and row.kind in KINDS else row.settings.best
     return row.settings.level if best == "level" else best
 
 

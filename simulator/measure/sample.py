@@ -63,14 +63,14 @@ class Moments(NamedTuple):
 class Sample(NamedTuple):
     """Inputs by role (`of`, `truth`, `se`, ...), each a stored column or a constant."""
 
-    index: Index
+    stored: Index
     threads: Executor
     size: int
     inputs: dict[str, Column | float]
     where: Where
 
     def read(self, column: Column, start: int, stop: int) -> np.ndarray:
-        return self.index.read(*column, start, stop)
+        return self.stored.read(*column, start, stop)
 
     def chunk(self, start: int, stop: int) -> tuple[Chunk, np.ndarray, int]:
         """The inputs of the replicates that count, a mask of those, and how many had an input missing."""

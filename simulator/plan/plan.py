@@ -186,7 +186,7 @@ class Plan:
                 labels = {name: level.label for name, level in options.items()}
                 identity = (self.shelves[method.name], key, recipe.generate.stream)
                 cell = Cell(index, method.name, levels, labels, values, *identity, self.config.replicates)
-                score = self.score and self._call(self.score, setting, f"{recipe.generate.stream} score", place)
+                score = self._call(self.score, setting, f"{cell.stream} score", place) if self.score else None
                 analyses[index, method.name, key] = Analysis(cell, self._call(method, setting, stream, place), score)
                 self.settings[cell] = setting
         return list(analyses.values())

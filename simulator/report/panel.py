@@ -16,7 +16,9 @@ from simulator.report.words import Words, sentence
 from simulator.values import grouped, is_number
 
 # Okabe and Ito's colours; markers, dashes and hatches carry the same distinction in greyscale.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#777777")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777")
+# Paul Tol's muted colours, for series that are not methods.
+OTHER_COLOURS = ("#332288", "#CC6677", "#44AA99", "#999933", "#882255", "#88CCEE", "#AA4499", "#117733")
 MARKERS = "os^DvPX<>p*"
 DASHES = ("-", (0, (5, 1.5)), (0, (4, 1, 1, 1)), (0, (1.5, 1)), (0, (7, 1, 1, 1, 1, 1)))
 HATCHES = ("", "////", "....", "\\\\\\\\", "xxxx", "----", "||||")
@@ -109,7 +111,7 @@ class Sheet:
         for other in levels:
             self.canvas.number(name, other)
         number = self.canvas.number(name, level)
-        return Look(number, COLOURS[number % len(COLOURS)], label)
+        return Look(number, (COLOURS if name == "method" else OTHER_COLOURS)[number % len(COLOURS)], label)
 
     def series(self, rows: list[Row]) -> Iterator[tuple[Look, float, list[Row]]]:
         """Each colour's look, its place from -0.5 to 0.5 among side-by-side series, and its rows."""

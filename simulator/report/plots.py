@@ -66,7 +66,11 @@ def line(sheet: Sheet, ax: Axes, rows: list[Row]) -> Labels:
             theory = any(isinstance(name, str) for name in layout.settings.reference) and "colour" not in layout.roles
             theory = theory and all(sheet.references(row).keys() - {"nominal", "_null"} for row in own)
             dashes = look.dashes if joined and not theory else ""
-            style = look.points | {"linestyle": dashes, "markevery": 1 + len(at) // 40 * bool(dashes), "gid": "values"}
+            style: Any = look.points | {
+                "linestyle": dashes,
+                "markevery": 1 + len(at) // 40 * bool(dashes),
+                "gid": "values",
+            }
             if look.number % 2:  # hollow and larger, so that series which coincide can both be seen
                 style |= {"markerfacecolor": "none", "markersize": 7}
             ax.plot(at, values, **style)

@@ -42,7 +42,8 @@ def _trial(simulation: Simulation, work: Work, number: int) -> list[Rows]:
 def probe(load: Callable[[bool], tuple[Simulation, list[Work]]], wanted: set[str]) -> Probe:
     """Try one method until it succeeds and, if it can, returns the wanted outcomes. Each work is a condition."""
     simulation, works = load(False)
-    method, types, failure = works[0].analyses[0].cell.method, {}, None
+    method, failure = works[0].analyses[0].cell.method, None
+    types: Types = {}
     deadline, state = time.perf_counter() + SEARCH_SECONDS, global_state()
     for call in range(max(SEARCH_CALLS, len(works))):
         number, index = divmod(call, len(works))

@@ -121,9 +121,9 @@ class Index:
         for piece in self.held(cell, start, stop):
             for group, first, last in _groups(piece):
                 values = self._decoded(piece.part, group, outcome) if outcome in piece.part.types else np.empty((0, 0))
-                if values.ndim == 2:
-                    values = values[element] if element is not None and element < len(values) else None
-                runs.append(np.full(last - first, np.nan) if values is None else values[first:last])
+                if values.ndim == 2 and element is not None and element < len(values):
+                    values = values[element]
+                runs.append(values[first:last] if values.ndim == 1 else np.full(last - first, np.nan))
         return runs[0] if len(runs) == 1 else np.concatenate(runs or [np.empty(0)])
 
     def _group(self, part: Part, group: int, names: list[str]) -> pa.Table:

@@ -14,7 +14,7 @@ _ORIGINAL = "_simulator_original"
 
 def isolate(value: Any) -> Any:
     """A deep copy, except that read-only arrays are shared and objects with cached properties are copied lazily."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind is int or kind is float or kind is str:
         return value
     if kind is np.ndarray and not value.dtype.hasobject:
@@ -26,7 +26,7 @@ def isolate(value: Any) -> Any:
     if kind is dict:
         return {key: isolate(item) for key, item in value.items()}
     if _cached_names(kind):
-        view = object.__new__(kind if _ORIGINAL in vars(value) else _view_class(kind, tuple(vars(value))))
+        view: Any = object.__new__(kind if _ORIGINAL in vars(value) else _view_class(kind, tuple(vars(value))))
         vars(view)[_ORIGINAL] = value
         return view
     try:

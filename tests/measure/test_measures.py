@@ -12,7 +12,7 @@ CALIBRATION = runpy.run_path(str(ROOT / "benchmarks/calibration.py"))
 
 def test_reported_errors_match_the_spread_over_repeated_studies(tmp_path):
     studies = 200
-    ratios = CALIBRATION["ratios"](tmp_path, studies, 512)
+    ratios = CALIBRATION["ratios"](tmp_path, studies)
     assert len(ratios) == 27
     assert (abs(np.log(ratios)) < 0.1 + 3 / np.sqrt(2 * studies)).all(axis=None), ratios
     assert abs(np.log(ratios).mean(axis=None)) < 0.05
@@ -70,7 +70,8 @@ def test_failures_are_not_counted_as_misses_and_where_picks_replicates(lab):
         """
         def patchy(data):
             lost = np.where(data[:, 0] > 0, np.nan, 0)
-            return {"estimate": data[:, 1] + lost, "p_value": lost, "lower": lost - 1, "upper": lost + 1, "ok": data[:, 1] > 0}
+            x = data[:, 1]
+            return {"estimate": x + lost, "p_value": lost, "lower": lost - 1, "upper": lost + 1, "ok": x > 0}
         """,
     )
     measures = ["rejection", {"coverage": {"truth": 0, "lower": "lower", "upper": "upper"}}]

@@ -71,7 +71,9 @@ def test_replicate_plots_draw_the_replicates_and_say_when_they_are_a_sample(draw
 
 
 def test_a_method_keeps_its_colour_and_marker(drawn):
-    _, (both, alone) = drawn({"line": {"of": "rmse"}}, {"point": {"of": "estimate", "filter": {"method": "median"}}})
+    _, (both, alone) = drawn(
+        {"line": {"of": "rmse"}}, {"point": {"of": "estimate", "filter": {"method": "median", "shift": 0}}}
+    )
     first, second = series(both.axes[0])[1], series(alone.axes[0])[0]
     assert first.get_label() == "median"
     assert (first.get_color(), first.get_marker()) == (second.get_color(), second.get_marker())

@@ -67,7 +67,8 @@ def test_more_replicates_levels_or_option_values_compute_only_those(stored):
 
 
 def test_a_new_function_with_a_new_import_computes_only_that_method(stored):
-    new = "import statistics\nHALF = 0.5\ndef median(data):\n    log('median')\n    return HALF * statistics.median(data)\n"
+    new = "import statistics\nHALF = 0.5\ndef median(data):\n    log('median')\n"
+    new += "    return HALF * statistics.median(data)\n"
     stored.edit("def score", new + "def score")
     calls = assert_computes(stored, methods=[*stored.config["methods"], "median"])
     assert 80 <= calls["median"] <= 80 + PROBE
