@@ -33,8 +33,7 @@ findings:
   - text: On the same samples, the risk of {method} minus that of James-Stein is {value} for {pattern} of size {amplitude}.
     of: difference
     filter: {method: maice}
-    at: {amplitude: 4}
-    each: pattern
+    at: {pattern: leading, amplitude: 5}
 
 claims:
   - {text: The risks agree with the exact ones, of: adjusted_risk, equals: exact}

@@ -146,7 +146,7 @@ class Experiment:
         if (plan := self.plan) is None:
             return None, "It needs the study file as it was for this run."
         function, settings = plan.study.function(figure.kind, 1), figure.settings
-        cells = narrow([cell for cell in self.cells if cell.matches(settings.filter)], settings.at, Cell.label)
+        cells = narrow([cell for cell in plan.cells if cell.matches(settings.filter)], settings.at, Cell.label)
         if not cells:
             return None, "Its filter matches no results."
         cell = next((cell for cell in cells if plan.hook_arguments(function, cell) is not None), None)

@@ -3,7 +3,9 @@
 import csv
 import io
 import re
+import unicodedata
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +37,7 @@ class Table:
 
     def find(self, name: str) -> list[int]:
         exact = [i for i, own in enumerate(self.header) if own == name]
-        return exact or [i for i, own in enumerate(self.header) if _same(own, name)]
+        return exact or [i for i, own in enumerate(self.header) if _folded(own) == _folded(name)]
 
     def _column(self, name: str) -> list[Any]:
         if not (found := self.find(name)):
@@ -75,11 +77,22 @@ class Table:
         numeric = all(value in spelling for value in column)
         found = {value: plain(spelling[value] if numeric else value) for value in set(column)}
         found = {k: v if isinstance(v, int | float) else str(v).strip() for k, v in found.items()}
+        spellings: dict[str, Label] = {}
+        for row, value in enumerate(() if numeric else column):
+            label = found[value]
+            first = spellings.setdefault(_folded(str(label)), label)
+            if first != label:
+                message = (
+                    f"{name} is {label!r} here and {first!r} above. Spell them alike, or make them clearly differ."
+                )
+                raise InputError(f"{self.place(row)}: {message}")
         return [found[value] for value in column]
 
 
-def _same(first: str, second: str) -> bool:
-    return first.strip().casefold() == second.strip().casefold()
+@lru_cache(maxsize=4096)
+def _folded(name: str) -> str:
+    """A name without the differences that typing makes: letter case, width, spaces and a full stop."""
+    return re.sub(r"[\s\0]|\.$", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def read_table(path: Path, needed: str) -> Table:
@@ -104,7 +117,7 @@ def _read_text(path: Path, content: str, needed: str) -> Table:
     splits = [
         (i, mark, next(csv.reader([line], delimiter=mark), [])) for i, line in enumerate(top) for mark in ",;\t| "
     ]
-    found = [split for split in splits if any(_same(name, needed) for name in split[2])]
+    found = [split for split in splits if any(_folded(name) == _folded(needed) for name in split[2])]
     if not found:
         header = max((names for _, mark, names in splits if mark != " "), key=len)
         raise InputError(f"{path}: {unknown('column', needed, header)}")

@@ -80,7 +80,7 @@ def generate(
     coins: Annotated[int, Ge(1)] = 1,
     fresh: Annotated[int, Ge(1)] | None = None,
 ) -> Tosses:
-    """Each of `coins` independent coins, with chance p of heads, is tossed n times."""
+    """Several coins are independent, and each has chance p of heads and a parameter of its own."""
     coin = _coin(n, p)
     return Tosses(n, p, coin.toss(rng, (coins, batch)), coin.toss(rng, (fresh, coins, batch)) if fresh else None)
 

@@ -7,8 +7,8 @@ import re
 import shlex
 
 import pytest
-from lab import ROOT
 
+from lab import ROOT
 from simulator.cli import execute
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

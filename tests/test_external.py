@@ -97,6 +97,7 @@ def test_parquet_gives_the_same_and_a_missing_estimate_counts_as_failed(tmp_path
         (lambda text: text.replace("12,A,5,,", "12,A,5,high,"), "line 50: b is 'high', which is not a number"),
         (lambda text: text.replace("12,A,5,,1.5", "12,A,5,0,3,1.5"), "line 50: 6 fields"),
         (lambda text: text.replace("12,A,5", "12,,5"), "line 50: arm is missing"),
+        (lambda text: text.replace("12,A,5", "12,a,5"), "line 50: arm is 'a' here and 'A' above"),
         (lambda text: text.replace(",se", ",see"), "Did you mean 'see'"),
         (lambda text: text.encode("utf-16"), "not UTF-8"),
     ],

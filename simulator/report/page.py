@@ -21,7 +21,7 @@ from simulator.report.layout import Layout
 from simulator.report.panel import Canvas
 from simulator.report.tables import latex, tables
 from simulator.report.words import Words, duration, sentence, slug, verdict_numbers
-from simulator.values import describe, grouped, text
+from simulator.values import grouped, plain, text
 
 ROWS_AT_FIRST, MAX_ROWS = 60, 10_000
 
@@ -83,7 +83,7 @@ def _design(record: dict[str, Any], config: Config, summariser: Summariser, word
     cells, about = summariser.outline.cells, record["study"]
 
     def named(name: str) -> str:
-        return name if words(name) == name else f"{words(name)} ({name})"
+        return words(name) if words(name).split()[-1:] == [name] else f"{words(name)} ({name})"
 
     def levels(name: str, own: list[Any]) -> str:
         found = {cell.label(name): cell.value(name) for cell in own if cell.label(name) is not None}
@@ -98,9 +98,16 @@ def _design(record: dict[str, Any], config: Config, summariser: Summariser, word
         methods[named(method)] = about["functions"].get(method, "") + options
     measures = []
     for _, kind, settings in entries("measures", config.measures):
-        meaning = sentence(KINDS[kind].about) + "." if kind in KINDS else about["functions"].get(kind, "")
-        given = describe(settings.model_dump(exclude_unset=True, exclude={"name"}))
-        measures.append((settings.name or kind, f"{meaning} {f'With {given}.' if given else ''}"))
+        meaning = (
+            KINDS[kind].about[0].upper() + KINDS[kind].about[1:] + "."
+            if kind in KINDS
+            else about["functions"].get(kind, "")
+        )
+        given = settings.model_dump(exclude_unset=True, exclude={"name"})
+        shown = yaml.safe_dump(plain(given), allow_unicode=True, sort_keys=False, default_flow_style=True, width=10**6)
+        measures.append(
+            (named(settings.name or kind), f"{meaning} {f'Settings: {shown.strip()[1:-1]}.' * bool(given)}")
+        )
     counts = [cell.replicates for cell in cells]
     return {
         "factors": {named(name): levels(name, cells) for name in cells[0].levels},

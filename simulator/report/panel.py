@@ -46,7 +46,9 @@ class Look:
 
     @property
     def points(self) -> dict[str, Any]:
-        return {"color": self.colour, "marker": MARKERS[self.number % len(MARKERS)], "label": self.label}
+        """Every other marker is hollow and larger, so that series which coincide can both be seen."""
+        hollow = {"markerfacecolor": "none", "markersize": 7} if self.number % 2 else {}
+        return {"color": self.colour, "marker": MARKERS[self.number % len(MARKERS)], "label": self.label} | hollow
 
     @property
     def dashes(self) -> Any:

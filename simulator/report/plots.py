@@ -71,8 +71,6 @@ def line(sheet: Sheet, ax: Axes, rows: list[Row]) -> Labels:
                 "markevery": 1 + len(at) // 40 * bool(dashes),
                 "gid": "values",
             }
-            if look.number % 2:  # hollow and larger, so that series which coincide can both be seen
-                style |= {"markerfacecolor": "none", "markersize": 7}
             ax.plot(at, values, **style)
             _references(sheet, ax, at, own, joined)
     if numeric and "x" in layout.settings.log:
@@ -127,9 +125,7 @@ def nested_loop(sheet: Sheet, ax: Axes, rows: list[Row]) -> Labels:
         at = [float(place[steps[row]]) for row in own]
         values = _estimates(sheet, ax, at, own, look)
         every = 1 + len(at) // 40
-        ax.plot(
-            at, values, drawstyle="steps-mid", linestyle=look.dashes, markevery=every, ms=4, gid="values", **look.points
-        )
+        ax.plot(at, values, drawstyle="steps-mid", linestyle=look.dashes, markevery=every, gid="values", **look.points)
         _references(sheet, ax, at, own, joined=False)
     ax.set(xticks=[], xlim=(-0.5, len(place) - 0.5))
     for depth, (name, levels) in enumerate(loops.items()):
@@ -188,9 +184,11 @@ def winner(sheet: Sheet, ax: Axes, rows: list[Row]) -> Labels:
     ax.imshow(colours, origin="lower", aspect="auto", interpolation="nearest")
     size = min(9, 240 / max(shape[0], shape[1] * sheet.shared["columns"]))
     for (_, tied), own in grouped(wins, lambda win: (sheet.layout.get(win[0], "method"), win[3])).items():
-        style: dict[str, Any] = {"markerfacecolor": "none", "gid": "tied"} if tied else {"gid": "values"}
-        style |= sheet.look(own[0][0]).points
-        ax.plot([win[1] for win in own], [win[2] for win in own], linestyle="", markersize=size, **style)
+        look = sheet.look(own[0][0])
+        style: Any = look.points | {"markersize": size, "markerfacecolor": "none" if tied else look.colour}
+        ax.plot(
+            [win[1] for win in own], [win[2] for win in own], linestyle="", gid="tied" if tied else "values", **style
+        )
     sheet.notes[f"Each cell shows the method with the best {_quantity(sheet, rows)}."] = None
     sheet.notes["A hollow marker means that another method cannot be told from it."] = None
     return labels

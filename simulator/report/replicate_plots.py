@@ -78,7 +78,7 @@ def against(sheet: Sheet, ax: Axes, rows: list[Row]) -> Labels:
     assert row.rival
     chunk, outcome = _replicates(sheet, row), sheet.words(row.outcome)
     own, other, rival = chunk["of"], chunk[RIVAL + "of"], sheet.words.variant(row.rival.method, row.rival.options)
-    style: Any = sheet.look(row).points | {"linestyle": "", "markersize": 2.5, "alpha": 0.4, "markeredgewidth": 0}
+    style: Any = sheet.look(row).points | {"linestyle": "", "markersize": 2.5, "alpha": 0.4, "markeredgewidth": 0.5}
     _say_hidden(sheet, ax, rows)
     if sheet.layout.kind == "scatter":
         ax.plot(other, own, gid="values", **style)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import simulator
-from lab import ROOT, assert_same, contents
+from lab import ROOT, VECTORISED, assert_same, contents
 from simulator.update import clean, rebuild
 
 
@@ -69,6 +69,14 @@ def test_report_and_load_need_no_study(lab):
     rebuild(lab.folder / "copy")
     assert (lab.folder / "copy" / "report.html").exists()
     assert_same(lab.out, lab.folder / "copy")
+
+
+def test_report_draws_the_studys_own_figures_only_from_the_code_that_ran(lab):
+    lab.study(VECTORISED, "def sample(ax, data):\n    ax.plot(data[0])")
+    lab.run(figures=["sample"])
+    assert list(rebuild(lab.out).path.glob("figures/*-sample.pdf"))
+    lab.edit("rng.normal(shift", "rng.laplace(shift")
+    assert "needs the study file as it was" in (rebuild(lab.out).path / "report.html").read_text("utf-8")
 
 
 def test_an_edit_of_a_data_file_during_a_run_is_not_mixed_in(lab):
