@@ -23,11 +23,10 @@ findings:
   - text: >-
       With {n} tosses of a coin whose chance of heads is {p}, the maximised log-likelihood overrates the fit to fresh
       tosses by {value}. The number of parameters is {coins}. This mean is conditional on a finite bias: {left_out}
-      of samples had no heads or no tails and are left out.
+      of samples had no heads or no tails and are left out. The exact value is {exact_value:.3f}.
     of: loglik_bias
     at: {coins: 1, n: 50}
     each: p
-  - {text: "The exact value is {exact_value:.3f}.", of: loglik_bias, at: {coins: 1, n: 50}, each: p}
 
 claims:
   - {text: The simulated bias agrees with the exact sum, of: loglik_bias, equals: exact}
@@ -46,12 +45,12 @@ figures:
       at: {n: 50}
       reference: coins
   - line:
-      title: The bias of one coin against the number of tosses
+      title: The bias against the number of tosses
       of: loglik_bias
       x: n
       at: {coins: 1}
       log: x
-      reference: [exact, 1]
+      reference: [exact, coins]
   - likelihood_curve:
       title: A lucky sample makes a lopsided coin look most likely
       at: {n: 50, coins: 1}

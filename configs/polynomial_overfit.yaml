@@ -40,7 +40,7 @@ findings:
 claims:
   - {text: "With a known variance, the bias is exactly k", of: adjusted_bias, filter: {variance: known}, equals: k}
   - {text: The maximised log-likelihood rises with every coefficient, of: loglik, rises: k}
-  - {text: Each order is picked as often as theory says, of: frequency, equals: exact}
+  - {text: "Where theory gives the chance of an order, it is picked that often", of: frequency, equals: exact}
   - text: AIC's choice predicts better than maximum likelihood's
     of: kl
     filter: {criterion: aic}
@@ -58,6 +58,7 @@ figures:
       filter: {method: fit}
       x: k
       colour: quantity
+      free: true
       ylabel: mean log-likelihood
   - line:
       title: The same curves for the larger models
@@ -65,6 +66,7 @@ figures:
       filter: {k: 3..10}
       x: k
       colour: quantity
+      free: true
       ylabel: mean log-likelihood
   - line:
       title: The bias against the number of coefficients
@@ -82,6 +84,8 @@ labels:
   true_model: true model
   criterion.loglik: maximum likelihood
   aic: AIC
+  aicc: AICc
+  bic: BIC
   loglik: maximised log-likelihood
   expected_loglik: expected log-likelihood
   penalised_loglik: maximised log-likelihood − k

@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=schema.json
 title: James-Stein and minimum-AIC estimates each win somewhere
 description: >
-  21 Fourier coefficients are each estimated with unit error. Shrinking them all helps when all are small. Cutting
+  The Fourier coefficients of a curve are each estimated with unit error. Shrinking them all helps when all are small. Cutting
   the series where AIC is smallest helps when a few leading ones are large, and can do harm otherwise. Which to use
   depends on what is known beforehand.
 study: stein

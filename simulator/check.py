@@ -28,7 +28,7 @@ def check(config: str, jobs: int | None, replicates: str | None, set: Sequence[s
         job.files = {}  # local workers read the files where they are
         experiment.add_exact_values()
         types = _outcomes(plan, pool, job)
-        experiment.check(types)
+        slips = experiment.check(types)
         seconds, nbytes = _cost(plan, pool, job)
     print(f"{document.source} is valid: {len(plan.conditions):,} conditions of {plan.config.replicates:,} replicates.")
     for name in plan.factors:
@@ -36,6 +36,8 @@ def check(config: str, jobs: int | None, replicates: str | None, set: Sequence[s
     for method, cells in grouped(plan.cells, lambda cell: cell.method).items():
         options = [f"{name}: {listing(dict.fromkeys(text(c.label(name)) for c in cells))}" for name in cells[0].options]
         print(f"  method {method}{''.join(f' ({option})' for option in options)} returns {listing(types[method])}")
+    for slip in slips:
+        print(f"Note: {slip}")
     most = "at most " * bool(plan.config.precision)
     time = f"{duration(seconds / pool.workers())} of computing on {pool.workers()} cores"
     print(f"Estimate: {most}about {time}, and {size(nbytes)} on disk.")

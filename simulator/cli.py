@@ -50,7 +50,9 @@ def _parser() -> argparse.ArgumentParser:
     summarize("--se", metavar="COL")
     summarize("--truth", metavar="VALUE_OR_COL")
     summarize("--method", metavar="COL")
-    summarize("--by", type=lambda names: names.split(","), default=[], metavar="COL,COL", help="the factors")
+    summarize(
+        "--by", type=lambda names: names.split(","), action="extend", default=[], metavar="COL,COL", help="the factors"
+    )
     summarize("--replicate", metavar="COL", help="pairs the methods' rows")
     summarize("--versus", metavar="METHOD", help="the method to compare the others with")
     summarize("--df", metavar="COL", help="degrees of freedom, for t intervals")

@@ -22,7 +22,7 @@ class RunError(RuntimeError):
 
 def listing(names: Iterable[object], most: int = 30) -> str:
     shown = [str(name) for name in names]
-    return ", ".join(shown[:most] + ["..."] * (len(shown) > most)) or "none"
+    return ", ".join(shown[:most] + [f"and {len(shown) - most:,} more"] * (len(shown) > most)) or "none"
 
 
 def unknown(what: str, name: object, allowed: Iterable[object]) -> str:

@@ -9,13 +9,13 @@ from typing import Any
 
 from simulator import __version__
 from simulator.config.document import Document
-from simulator.config.model import Config, checked, entries
+from simulator.config.model import Config, Selection, checked, entries
 from simulator.errors import InputError, RunError, user_traceback
 from simulator.measure import forms
 from simulator.measure.outline import Outline
 from simulator.measure.precision import target_rows
 from simulator.measure.references import References
-from simulator.measure.rows import Row, narrow
+from simulator.measure.rows import Row, narrow, select, unmatched
 from simulator.measure.summary import Summariser
 from simulator.plan.design import Cell, parameter_names
 from simulator.plan.levels import SUPPLIED
@@ -23,6 +23,7 @@ from simulator.plan.plan import Plan
 from simulator.plan.streams import FIRST_BLOCK, generator
 from simulator.report import layout
 from simulator.report.layout import Layout
+from simulator.report.notes import likely_slips
 from simulator.runner.runner import whole_conditions
 from simulator.runner.simulation import Simulation
 from simulator.store.folder import Folder
@@ -111,8 +112,11 @@ class Experiment:
         for place, kind, figure in entries("figures", self.config.figures):
             layout.check_kind(self.document, place, kind, figure, self.record["study"]["drawings"])
 
-    def check(self, types: dict[str, Types]) -> None:
-        """Go through measures, precision, claims and figures with empty rows, to find mistakes before the run."""
+    def check(self, types: dict[str, Types]) -> list[str]:
+        """Go through measures, precision, claims and figures with empty rows, to find mistakes before the run.
+
+        Returns what is allowed but may be a slip.
+        """
         summariser = Summariser(self.outline(types))
         rows = summariser.summary(self.config)
         references = self.references(rows)
@@ -121,9 +125,17 @@ class Experiment:
             references.selection(("precision",), precision, [*references.quantities, *summariser.outline.outcomes])
             if not target_rows(summariser, self.config, precision):
                 raise self.document.error(("precision",), "its filter matches no results.")
-        for own in layout.layouts(self.config, rows, summariser.outline, references) if self.config.figures else []:
+        figures = layout.layouts(self.config, rows, summariser.outline, references) if self.config.figures else []
+        for own in figures:
             if own.kind not in layout.KINDS:
                 self.drawing(own)
+        selections: list[tuple[str, Selection]] = [
+            (f"Claim {i}", claim) for i, claim in enumerate(self.config.claims, 1)
+        ]
+        selections += [(f"Figure {i}", own.settings) for i, own in enumerate(figures, 1) if own.problem]
+        empty = [(name, own) for name, own in selections if not {"point", "element"} & own.filter.keys()]
+        slips = [f"{name}: {unmatched(rows, own)}" for name, own in empty if not select(rows, own)]
+        return [*slips, *likely_slips(rows, summariser)]
 
     def references(self, rows: list[Row]) -> References:
         about = self.record["study"]

@@ -20,7 +20,7 @@ from simulator.runner.pool import usable_cores
 from simulator.store import arrow
 from simulator.store.folder import Folder
 from simulator.store.index import Index
-from simulator.store.parts import Rows, label_fields, write_part
+from simulator.store.parts import Rows, Sighting, label_fields, write_part
 from simulator.table import Table, read_table
 from simulator.values import as_list, describe, digest, grouped, text
 
@@ -43,6 +43,7 @@ def summarize(
     for name in {*factors} & {*SUMMARY_COLUMNS, "replicate"}:
         raise InputError(f"--by {name}: the summary already has a column of that name. Rename it in the table.")
     truth, replicate = _truth(source, truth), replicate or ("replicate" if source.find("replicate") else None)
+    method = method or ("method" if source.find("method") else None)
     if versus is not None and not replicate:
         raise InputError("--versus pairs the methods by replicate. Name the column that numbers them with --replicate.")
     named = [name for name in (estimate, se, df, truth) if isinstance(name, str) and name not in factors]
@@ -108,7 +109,7 @@ def _pieces(
             if replicate:
                 for twins in (own for own in grouped(rows, numbers.__getitem__).values() if len(own) > 1):
                     where = describe({replicate: numbers[twins[0]], "method": name} | shown)
-                    cure = "Remove one, or add the column that tells them apart to --by."
+                    cure = "Remove one, or name the column that tells them apart with --method or --by."
                     first = f"{source.unit} {source.lines[twins[0]]}"
                     raise InputError(f"{source.place(twins[1])}: a duplicate of {first} ({where}). {cure}")
                 slots = np.array([order[numbers[row]] for row in rows])
@@ -120,7 +121,9 @@ def _pieces(
             stream = digest(labels, None if replicate else name)
             cell = Cell(condition, name, shown, {}, {}, f"table-{digest(name)}", key, stream, columns.shape[1])
             arrays = {own: [arrow.numbers(column)] for own, column in zip(outcomes, columns, strict=True)}
-            pieces.append(Rows(cell, 0, cell.replicates, arrays, {}, [], 1))
+            pieces.append(
+                Rows(cell, 0, cell.replicates, arrays, [Sighting(own, "float", 0, 0) for own in outcomes], [], 1)
+            )
     return pieces
 
 

@@ -25,6 +25,10 @@ def load(path: str | Path) -> "Results":
     return Results(path)
 
 
+def _name(method: Any) -> str:
+    return getattr(method, "__name__", str(method))
+
+
 class Results:
     def __init__(self, path: str | Path, document: Callable[[], Document] | None = None) -> None:
         self.path = Path(path).absolute()
@@ -48,7 +52,7 @@ class Results:
             self._folder.finished_record()
         return pd.read_parquet(io.BytesIO(self._summary) if self._summary else self.path / "summary.parquet")
 
-    def replicates(self, method: str, /, **levels: Any) -> "pd.DataFrame":
+    def replicates(self, method: Any, /, **levels: Any) -> "pd.DataFrame":
         """A method's outcomes, one row for each replicate; `levels` picks factors' and options' levels."""
         import pyarrow.compute as pc
         import pyarrow.dataset as ds
@@ -56,7 +60,7 @@ class Results:
         record = self._folder.finished_record()
         if self._stamp not in (None, record["stamp"]):
             raise InputError(f"{self.path} has been run again since. Open it afresh with simulator.load.")
-        folder = self.path / "replicates" / file_name(str(method))
+        folder = self.path / "replicates" / file_name(_name(method))
         if not folder.is_dir():
             raise InputError(unknown("method", method, sorted(path.name for path in folder.parent.iterdir())))
         self._folder.verify(record["outputs"], folder)
@@ -73,11 +77,11 @@ class Results:
 
     def data(self, replicate: int, /, **levels: Any) -> Any:
         """Generate one replicate's data again. This runs the study."""
-        return replay.data(self._document(), self._folder, replicate, levels)
+        return replay.data(self._document(), self._folder, int(replicate), levels)
 
-    def replay(self, method: str, replicate: int, /, **levels: Any) -> dict[str, Any]:
+    def replay(self, method: Any, replicate: int, /, **levels: Any) -> dict[str, Any]:
         """Run a method on one replicate again, in this process, so that its error can be debugged."""
-        return replay.outcomes(self._document(), self._folder, method, replicate, levels)
+        return replay.outcomes(self._document(), self._folder, _name(method), int(replicate), levels)
 
     def __repr__(self) -> str:
         return f"<Results in {self.path}>"

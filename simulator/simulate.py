@@ -12,6 +12,7 @@ from simulator.measure.precision import checkpoints, is_precise, target_rows
 from simulator.measure.references import wanted_outcomes
 from simulator.plan.design import Cell
 from simulator.plan.plan import Plan
+from simulator.plan.streams import LARGEST_BLOCK
 from simulator.publish import summarising
 from simulator.runner.pool import Pool
 from simulator.runner.runner import Runner, probe_methods
@@ -56,7 +57,12 @@ class Simulate:
             cells = [cell for cell in cells if cell.condition % shard[1] == shard[0] - 1]
         spans = {cell: (0, cell.replicates) for cell in cells}
         if shard and not self.plan.config.precision:
-            spans = {cell: share(cell.condition, cell.replicates, shard, self.plan.vectorised) for cell in cells}
+            few = self.plan.vectorised and len(self.plan.conditions) < 10 * shard[1]  # else the shares even out anyway
+            largest, otherwise = (
+                self.runner.largest_blocks() if few else {},
+                LARGEST_BLOCK if self.plan.vectorised else 1,
+            )
+            spans = {c: share(c.condition, c.replicates, shard, largest.get(c.condition, otherwise)) for c in cells}
         if retry_failed:
             self._compute(lambda cell: self._failed(cell, *spans.get(cell, (0, 0))), "retrying failed replicates")
         if self.plan.config.precision:
@@ -125,11 +131,15 @@ class Simulate:
     def _check_finished(self, whole: bool) -> None:
         if killers := self.runner.killers:
             lines = []
-            for cell, replicate, how in killers:
-                lines.append(f"  {cell}, replicate {replicate}: the worker {how}")
-                lines.append(f"    {replay_command(self.replay_folder, cell, replicate)}")
-            cure = "All other work is stored, apart from the rest of any cell with three such replicates."
-            raise RunError("\n".join(["This work kept killing its worker:", *lines, cure]))
+            for cell, start, stop, out_of_memory in killers:
+                which = f"replicate {start}" if stop == start + 1 else f"replicates {start} to {stop - 1}"
+                lines.append(f"  {cell}, {which}: the worker {'ran out of memory' if out_of_memory else 'died'}")
+                lines.append(f"    {replay_command(self.replay_folder, cell, start)}")
+            given_up = dict.fromkeys(killer.cell for killer in killers if self.runner.abandoned(killer.cell))
+            rest = f", apart from the rest of {'; '.join(map(str, given_up))}" if given_up else ""
+            raise RunError(
+                "\n".join(["This work kept killing its worker:", *lines, f"All other work is stored{rest}."])
+            )
         for method, own in self.index.types(self.plan.cells).items() if whole else ():
             if not own:
                 cells = [cell for cell in self.plan.cells if cell.method == method]

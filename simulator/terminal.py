@@ -13,7 +13,7 @@ from rich.cells import cell_len
 from simulator.errors import listing
 from simulator.plan.design import SUMMARY_COLUMNS
 from simulator.report.words import duration, number, verdict_numbers
-from simulator.values import describe, text
+from simulator.values import describe, grouped, text
 
 MAX_ROWS, MAX_TROUBLES = 36, 5
 LINE_SECONDS = 3
@@ -78,12 +78,15 @@ class Terminal:
 
     def _summary(self, path: Path) -> None:
         with pq.ParquetFile(path) as file:
-            total, batch = file.metadata.num_rows, next(file.iter_batches(MAX_ROWS, use_threads=False), None)
-        rows = batch.to_pylist() if batch else []
+            table = file.read(use_threads=False)
+        total, measures = len(table), [*zip(table["measure"].to_pylist(), table["outcome"].to_pylist(), strict=True)]
+        groups = list(grouped(range(total), measures.__getitem__).values())[:MAX_ROWS]
+        each = total if total <= MAX_ROWS else MAX_ROWS // len(groups)  # a long summary shows the start of each measure
+        rows = [row for group in groups for i in group[:each] for row in table.slice(i, 1).to_pylist()]
         if not rows:
             return
         keys = [name for name in rows[0] if name not in SUMMARY_COLUMNS[1:]]
-        fixed = [name for name in keys if len({row[name] for row in rows}) == 1 and name != "method"]
+        fixed = [name for name in keys if len(set(table[name].to_pylist())) == 1 and name != "method"]
         names = [name for name in keys if name not in fixed] + ["outcome", "measure", "point", "element", "versus"]
         counts = [name for name in ("failed", "left_out") if any(row[name] for row in rows)]
         names = [name for name in [*names, "where", *counts] if any(row[name] is not None for row in rows)]

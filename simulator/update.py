@@ -12,7 +12,7 @@ from simulator.plan.plan import Plan
 from simulator.publish import publish, stamp
 from simulator.report.words import duration, size
 from simulator.results import Results
-from simulator.runner.pool import Pool, usable_cores
+from simulator.runner.pool import Pool, stop_workers, usable_cores
 from simulator.simulate import Simulate
 from simulator.store.clean import delete_superseded, superseded_bytes
 from simulator.store.folder import Folder
@@ -32,12 +32,17 @@ def update(
     report: bool,
     quiet: bool,
 ) -> None:
-    experiment, folder, terminal = Experiment.from_plan(Plan(document)), Folder(out), Terminal(quiet)
+    plan = Plan(document)
+    experiment, folder, terminal = Experiment.from_plan(plan), Folder(out), Terminal(quiet)
     with folder.locked("{}-of-{}".format(*shard) if shard else ""):
         index = _open_index(folder, experiment, terminal, alone=shard is None)
         if not retry_failed and _is_current(experiment, folder, index, report and not shard):
             return terminal.say("Nothing has changed: reusing the stored results.")
-        _update(Simulate(experiment, folder, index, pool, terminal), shard, retry_failed, report)
+        try:
+            _update(Simulate(experiment, folder, index, pool, terminal), shard, retry_failed, report)
+        finally:
+            if plan.has_effects:  # whatever the study changed in its workers must not reach another run
+                stop_workers()
 
 
 def _update(simulate: Simulate, shard: tuple[int, int] | None, retry_failed: bool, report: bool) -> None:

@@ -11,11 +11,11 @@ Label = bool | int | float | str | None
 
 
 def leaves(value: Any, change: Callable[[Any], Any]) -> Any:
-    """Apply `change` to everything inside nested lists and dicts."""
+    """Apply `change` to everything inside nested lists, tuples and dicts."""
     if isinstance(value, dict):
         return {key: leaves(item, change) for key, item in value.items()}
-    if isinstance(value, list):
-        return [leaves(item, change) for item in value]
+    if type(value) in (list, tuple):
+        return type(value)(leaves(item, change) for item in value)
     return change(value)
 
 

@@ -108,14 +108,14 @@ def exact_values(n: int, p: float, coins: int, fresh: int | None) -> dict[str, f
     return exact
 
 
-def _lucky_heads(n: int) -> int:
-    """A sample with 80% heads, or as near as n allows."""
-    return min(n - 1, round(0.8 * n))
+def _lucky_heads(n: int, p: float) -> int:
+    """A sample as lopsided as 40 heads in 50 tosses of a fair coin, which is √18 standard deviations out."""
+    return min(n - 1, max(1, round(n * p + math.copysign(math.sqrt(18 * n * p * (1 - p)), 0.5 - p))))
 
 
 def likelihood_curve(ax: "Axes", n: int, p: float) -> None:
-    """The log-likelihood of a sample with 80% heads, against θ."""
-    heads, theta = _lucky_heads(n), np.linspace(0.05, 0.98, 187)
+    """The log-likelihood of a lucky sample, against θ."""
+    heads, theta = _lucky_heads(n, p), np.linspace(0.02, 0.98, 193)
     constant = _log_choose(n, np.array([heads]))[0]
     top = constant + _bernoulli(heads, n, heads / n)
     ax.plot(theta, constant + _bernoulli(heads, n, theta), label=f"{heads} heads in {n} tosses")
@@ -125,8 +125,8 @@ def likelihood_curve(ax: "Axes", n: int, p: float) -> None:
 
 
 def fresh_logliks(ax: "Axes", rng: np.random.Generator, n: int, p: float) -> None:
-    """The log-likelihoods of fresh samples from the true coin, at the θ that was fitted to 80% heads."""
-    coin, heads = _coin(n, p), _lucky_heads(n)
+    """The log-likelihoods of fresh samples from the true coin, at the θ that was fitted to a lucky one."""
+    coin, heads = _coin(n, p), _lucky_heads(n, p)
     logliks = coin.log_choose + _bernoulli(coin.heads, n, heads / n)
     own = _log_choose(n, np.array([heads]))[0] + _bernoulli(heads, n, heads / n)
     values, counts = np.unique(logliks[coin.toss(rng, (1000,))], return_counts=True)

@@ -18,6 +18,7 @@ from annotated_types import Ge, Le
 
 Outcomes = dict[str, np.ndarray]
 Pattern = Literal["flat", "leading", "decaying", "late"]
+HARMONICS, NONZERO = 10, 3
 
 
 @dataclass
@@ -43,32 +44,36 @@ class Estimates:
 
 def prepare(
     coefficients: list[float] | None = None,
-    pattern: Pattern = "flat",
-    harmonics: Annotated[int, Ge(1), Le(100_000)] = 10,
-    amplitude: float = 1,
-    nonzero: Annotated[int, Ge(0)] = 3,
+    pattern: Pattern | None = None,
+    harmonics: Annotated[int, Ge(1), Le(100_000)] | None = None,
+    amplitude: float | None = None,
+    nonzero: Annotated[int, Ge(0)] | None = None,
 ) -> np.ndarray:
-    """The true coefficients: as listed, or a pattern. `nonzero` counts the leading or late ones."""
+    """The true coefficients: as listed, or a pattern. A factor that plays no part stays None, and out of reports."""
     if coefficients is not None:
         return np.array(coefficients)
-    index = np.arange(2 * harmonics + 1)
+    index, count = np.arange(2 * (harmonics or HARMONICS) + 1), NONZERO if nonzero is None else nonzero
     shapes = {
         "flat": index >= 0,
-        "leading": index < nonzero,
-        "late": index[::-1] < nonzero,
-        "decaying": 1 / (1 + (index + 1) // 2),
+        "leading": index < count,
+        "late": index[::-1] < count,
+        "decaying": 1 / ((index + 3) // 2),
     }
-    return amplitude * shapes[pattern].astype(float)
+    return (1 if amplitude is None else amplitude) * shapes[pattern or "flat"].astype(float)
 
 
 def validate(
-    coefficients: list[float] | None, pattern: Pattern, harmonics: int, amplitude: float, nonzero: int
+    coefficients: list[float] | None,
+    pattern: str | None,
+    harmonics: int | None,
+    amplitude: float | None,
+    nonzero: int | None,
 ) -> None:
-    if coefficients is None and pattern in ("leading", "late") and nonzero > 2 * harmonics + 1:
-        raise ValueError(f"nonzero must be at most 2 × harmonics + 1 = {2 * harmonics + 1}.")
+    if (nonzero or 0) > (d := 2 * (harmonics or HARMONICS) + 1):
+        raise ValueError(f"nonzero must be at most 2 × harmonics + 1 = {d}.")
     if coefficients is not None and (len(coefficients) < 3 or len(coefficients) % 2 == 0):
         raise ValueError("coefficients needs an odd number of values, at least 3: a constant, then cos and sin pairs.")
-    if coefficients is not None and (pattern, harmonics, amplitude, nonzero) != ("flat", 10, 1, 3):
+    if coefficients is not None and {pattern, harmonics, amplitude, nonzero} != {None}:
         raise ValueError("coefficients lists the truth in full, so remove pattern, harmonics, amplitude and nonzero.")
 
 

@@ -35,7 +35,7 @@ def test_quick_commands_import_neither_pandas_nor_matplotlib(tmp_path, words):
     [
         (["run", "coin_bais"], "Did you mean 'coin_bias'?"),
         (["run", "coin_bias", "--shard", "0/3"], "I from 1 to N"),
-        (["run", "coin_bias", "--set", "sede=2"], "--set sede=2: sede: unknown key"),
+        (["run", "coin_bias", "--set", "coin=2"], "--set coin=2: design.coin: nothing in coin.py"),
         (["report", "nowhere"], "holds no results"),
         (["clean", "."], "holds no results"),
     ],

@@ -66,7 +66,9 @@ class Parser:
             if "nesting" in str(error.problem):
                 raise self._error(error.problem_mark, _TOO_DEEP) from None
             opened = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
-            cure = "Use plain spaces, not tabs or wide ones; close brackets; and quote text that holds ': ' or starts with a symbol."
+            cure = (
+                "Use plain spaces and no tabs, close brackets, and quote text that holds ': ' or starts with a symbol."
+            )
             raise self._error(error.problem_mark, f"not valid YAML: {error.problem}{opened}. {cure}") from None
         except yaml.YAMLError:
             raise InputError(f"{self.source}: this is not UTF-8 text. Save the file as UTF-8.") from None

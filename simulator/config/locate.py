@@ -6,7 +6,7 @@ from typing import Any
 
 from simulator.config.document import Document, Parser, Place, read
 from simulator.errors import PACKAGE, InputError, unknown
-from simulator.values import as_list, plain
+from simulator.values import plain
 
 # A wheel carries the shipped files inside the package; a checkout has them beside it.
 SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parent
@@ -62,8 +62,9 @@ def _apply(document: Document, change: str) -> None:
     if not equals:
         raise InputError(f"{origin}: write KEY=VALUE, such as design.n=[10,20].")
     keys = key.strip().split(".")
-    grids = as_list(document.data.get("design"))
-    if keys[0] not in document.data and any(isinstance(grid, dict) and keys[0] in grid for grid in grids):
+    from simulator.config.model import Config  # only now, so that workers can start before pydantic is imported
+
+    if keys[0] not in Config.model_fields:
         keys.insert(0, "design")
     places = _assign(document.data, keys, Parser(origin).parse(spelling), ())
     if not places:

@@ -119,6 +119,7 @@ class Figure(Selection):
         default=[], description="Numbers, factors or `exact`"
     )
     versus: str | dict[str, Any] | None = Field(default=None, description="The method on the other axis")
+    free: bool = Field(default=False, description="Give each panel its own scale of values")
     xlabel: str | None = None
     ylabel: str | None = None
 

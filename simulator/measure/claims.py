@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from simulator.config.model import Claim
 from simulator.measure.estimate import Estimate
 from simulator.measure.outline import rival_of
-from simulator.measure.rows import Row, contrast, select
+from simulator.measure.rows import Row, contrast, select, unmatched
 from simulator.values import describe, grouped, is_number, text
 
 FALSE_ALARM = 0.001  # the chance that a config with only true claims has one refuted
@@ -43,7 +43,7 @@ def relations(claim: Claim) -> list[str]:
 def judge(claims: list[Claim], rows: list[Row]) -> list[Verdict]:
     comparisons = [_comparisons(claim, rows) for claim in claims]
     z = -NormalDist().inv_cdf(FALSE_ALARM / (2 * max(1, sum(map(len, comparisons)))))
-    return [_verdict(claim, own, z, bool(select(rows, claim))) for claim, own in zip(claims, comparisons, strict=True)]
+    return [_verdict(claim, own, z, rows) for claim, own in zip(claims, comparisons, strict=True)]
 
 
 def _comparisons(claim: Claim, rows: list[Row]) -> list[Comparison]:
@@ -83,20 +83,22 @@ def _rivals(chosen: list[Row], rows: list[Row], versus: str | dict[str, Any]) ->
     ]
 
 
-def _verdict(claim: Claim, comparisons: list[Comparison], z: float, matched: bool) -> Verdict:
+def _verdict(claim: Claim, comparisons: list[Comparison], z: float, rows: list[Row]) -> Verdict:
     [relation] = relations(claim)
     wording = claim.text or f"{', '.join(claim.of)} {relation} {text(getattr(claim, relation))}"
+    chosen = select(rows, claim)
     if not comparisons:
         lacking = "the study has no exact value here" if claim.equals == "exact" else "there is nothing to compare with"
-        return Verdict(wording, "undecided", lacking if matched else "its filter matches no results")
+        return Verdict(wording, "undecided", lacking if chosen else unmatched(rows, claim))
     scale = max(abs(c.target) for c in comparisons)
     judged = [(*_judge(relation, c, z, claim.within, scale), c) for c in comparisons]
     verdict, _, worst = max(judged, key=lambda j: (["confirmed", "undecided", "refuted"].index(j[0]), j[1]))
     varying = [name for name in worst.row.keys() if len({c.row.get(name) for c in comparisons}) > 1]  # noqa: SIM118
     place = describe({name: worst.row.get(name) for name in varying})
     detail = f"{'closest call' if verdict == 'confirmed' else 'worst'} of {len(comparisons)}: {place}" if place else ""
-    if verdict == "undecided":
-        detail = "; ".join(filter(None, [worst.estimate.caution or "too few replicates to tell", detail]))
+    doubt = (worst.estimate.caution or "too few replicates to tell") * (verdict == "undecided")
+    skipped = (len(chosen) - len(comparisons)) * (claim.equals == "exact")
+    detail = "; ".join(filter(None, [doubt, detail, f"{skipped} more rows have no exact value" * bool(skipped)]))
     return Verdict(
         wording, verdict, detail, worst.row.estimate.value, worst.estimate.mcse, worst.target, len(comparisons)
     )

@@ -48,13 +48,19 @@ class Estimate:
 
 
 def smooth(sample: Sample, form: Form, controls: Sequence[tuple[str, float]] = ()) -> Estimate:
-    """Estimate a form. Controls are inputs with known means, whose errors are regressed out."""
+    """Estimate a form. Controls are inputs with known means, whose errors are regressed out.
+
+    A known mean holds only over all replicates, so controls are dropped if any is missing.
+    """
 
     def terms(chunk: Chunk) -> list[Any]:
         return [*form.terms(chunk), *(chunk[role] for role, _ in controls)]
 
     moments = sample.moments(terms)
     n, own = moments.n, len(moments.mean) - len(controls)
+    if controls and (n < sample.size or n < 10 * len(controls) or not np.isfinite(moments.products).all()):
+        inputs = {role: value for role, value in sample.inputs.items() if role not in dict(controls)}
+        return smooth(sample._replace(inputs=inputs), form)
     if n == 0:
         return Estimate(failed=moments.failed)
     value = float(form.function(*moments.mean[:own]))
@@ -64,9 +70,7 @@ def smooth(sample: Sample, form: Form, controls: Sequence[tuple[str, float]] = (
     weights = np.zeros(len(moments.mean))
     weights[:own] = 1 if form.function is float else _gradient(form, moments.mean[:own], covariance.diagonal() / n)
     variance, gain, caution = weights @ covariance @ weights, None, HEAVY_TAIL if _dominated(moments) else None
-    if controls and (n < sample.size or n < 10 * len(controls) or not np.isfinite(covariance).all()):
-        caution = "not adjusted: control variates need every replicate, finite values, and ten replicates each"
-    elif controls:
+    if controls:
         weights[own:] = -np.linalg.lstsq(covariance[own:, own:], covariance[own:] @ weights, rcond=None)[0]
         value += weights[own:] @ (moments.mean[own:] - [mean for _, mean in controls])
         adjusted = max(weights @ covariance @ weights, 0) * (n - 1) / (n - 1 - len(controls))

@@ -65,9 +65,12 @@ class Outline:
                 name = lacking[-1]
                 if name in self.outcomes:
                     raise self._error(f"no method returns both '{outcome}' and '{name}'.")
-                raise self._error(unknown("outcome", name, self.outcomes))
+                message = unknown("outcome", name, self.outcomes)
+                raise self._error(f"{message} If its method was removed, remove this measure and what refers to it.")
         if not rows and settings.versus is not None:
             raise self._error("`versus` leaves no other method to compare with it.")
+        if not rows:
+            raise self._error("every outcome is text. List `frequency: {of: OUTCOME}` under `measures`.")
         return rows
 
     def _error(self, message: str) -> Exception:
@@ -135,7 +138,8 @@ class Outline:
             options = {"method": found[0].method} | found[0].options
             raise self._error(f"{text(versus)} has several settings of its options. Choose one, as in {text(options)}.")
         if not found and not any(rival_of(other, versus, self.variants) for other in self.variants):
-            raise self._error(unknown("method", text(versus), [other.variant for other in self.variants]))
+            message = unknown("method", text(versus), [other.variant for other in self.variants])
+            raise self._error(f"{message} Add it to `methods`, or remove the `versus` or `controls` that names it.")
         return found[0] if found else None
 
     def _inputs(self, cell: Cell, base: str, outcome: str, element: int | None) -> Inputs:
@@ -152,15 +156,24 @@ class Outline:
                 raise self._error(f"'{outcome}' is true or false, not a p-value. Use `mean` for its share.")
             roles = ["of"]
         elif roles[-1] in ("interval", "test"):
-            given = settings.lower is not None or settings.upper is not None
-            by_limits = given or (settings.se is None and "lower" in own and len(settings.of) < 2)
-            roles[-1:] = ["lower", "upper"] if by_limits else ["of", "se", *["df"] * (settings.df is not None)]
+            roles[-1:] = self._interval(own)
         inputs = {role: self._quantity(cell, role, element) for role in roles if role != "of"}
         if "of" in roles:
             inputs["of"] = self._column(cell, outcome, element, base == "frequency")
         if not any(isinstance(value, Column) for value in inputs.values()):
             raise self._error("every input is a constant. Name an outcome.")
         return inputs
+
+    def _interval(self, own: Types) -> list[str]:
+        """The roles that make an interval: its limits, or an estimate and an SE."""
+        settings, given = self.settings, self.settings.model_fields_set
+        named = {"lower", "upper"} & given
+        if not named and ({"se", "df"} & given or "lower" not in own or len(settings.of) > 1):
+            return ["of", "se", *["df"] * (settings.df is not None)]
+        if len(settings.alpha) > 1 or (not named and "se" in own and {"alpha", "level"} & given):
+            message = "limits have one fixed level. Add `se: se` to use the SE, or give one level and `lower: lower`."
+            raise self._error(message)
+        return ["lower", "upper"]
 
     def _column(self, cell: Cell, name: str, element: int | None, text_allowed: bool = False) -> Column:
         kind = self.types[cell.method].get(name)
@@ -223,11 +236,15 @@ class Outline:
         if name is None or (name == "finite" and name not in self.outcomes):
             return Where(finite=name == "finite")
         if name == "all_succeeded":
-            columns = {value[1:] for value in inputs.values() if isinstance(value, Column)}
-            every = self.conditions[cells[0].condition]
-            return Where(
-                present=tuple(Column(c, *own) for c in every for own in columns if own[0] in self.types[c.method])
-            )
+            columns = sorted({value[1:] for value in inputs.values() if isinstance(value, Column)}, key=str)
+            present: list[Column] = []
+            for other in self.conditions[cells[0].condition]:  # by the same outcomes or, without them, by its first
+                own = self.types[other.method]
+                alike = [Column(other, *column) for column in columns if column[0] in own]
+                present += alike or [
+                    Column(other, first, 0 if own[first] == arrow.VECTOR else None) for first in [*own][:1]
+                ]
+            return Where(present=tuple(present))
         flags = [flag for own in self.types.values() for flag, kind in own.items() if kind == pa.bool_()]
         if name not in flags:
             raise self._error(unknown("boolean outcome", name, [*flags, "finite", "all_succeeded"]))

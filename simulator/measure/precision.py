@@ -32,7 +32,9 @@ def target_rows(summariser: Summariser, config: Config, precision: Precision) ->
         e for e in listed if e[1] == "mean" and not e[2].name and precision.of[0] in e[2].of and not precision.measure
     ]
     if any(kind in ("quantile", "frequency", "crossing") for _, kind, _ in named):
-        raise summariser.document.error(place, "the target must be a mean, or a measure that is a function of means.")
+        raise summariser.document.error(
+            place, "the target must be a function of means. For a crossing, name the measure it crosses."
+        )
     measures = named or means or [(place, "mean", Measure(of=precision.of))]
     return select([row for entry in measures for row in summariser.rows(*entry)], precision)
 

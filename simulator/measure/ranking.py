@@ -3,6 +3,7 @@
 import math
 from statistics import NormalDist
 
+from simulator.measure.estimate import Z
 from simulator.measure.forms import KINDS
 from simulator.measure.rows import Row, contrast
 from simulator.values import grouped
@@ -30,6 +31,13 @@ def rank(rows: list[Row]) -> dict[Row, str]:
             if not surely_apart and not gap > z * contrast(row, best, signs).mcse:
                 marks[row] = "tied"
     return marks
+
+
+def extreme(rows: list[Row], end: str) -> tuple[Row, Row | None]:
+    """The 'lowest' or 'highest' row, and the next one if a paired 5% test cannot tell the two apart."""
+    first, *others = sorted(rows, key=lambda row: row.estimate.value * (1 if end == "lowest" else -1))
+    gap = contrast(first, others[0]) if others else None
+    return first, others[0] if gap and not abs(gap.value) > Z * gap.mcse else None
 
 
 def _badness(row: Row) -> tuple[float, float]:

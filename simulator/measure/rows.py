@@ -5,6 +5,7 @@ from typing import Any
 
 from simulator.config.document import Place
 from simulator.config.model import Measure, Selection
+from simulator.errors import unknown
 from simulator.measure.estimate import Estimate, combined_mcse
 from simulator.measure.forms import Builder
 from simulator.measure.sample import Column, Where
@@ -82,6 +83,16 @@ def select(rows: list[Row], selection: Selection) -> list[Row]:
         means = [row for row in own if row.measure == "mean"] or [row for row in own if row.kind == "mean"]
         chosen += means if means and not selection.measure else own
     return [row for row in chosen if all(matches(row.get(k), wanted) for k, wanted in selection.filter.items())]
+
+
+def unmatched(rows: list[Row], selection: Selection) -> str:
+    """Why a selection is empty, with the nearest level where one is misspelt."""
+    rows = select(rows, selection.model_copy(update={"filter": {}}))
+    for name, wanted in selection.filter.items():
+        levels = dict.fromkeys(text(row.get(name)) for row in rows if row.get(name) is not None)
+        if levels and not any(matches(level, wanted) for level in levels):
+            return f"its filter matches no results: {unknown(f'level of {name}', text(wanted), levels)}"
+    return "its filter matches no results."
 
 
 def narrow(items: list[Any], at: dict[str, Any], get: Any = Row.get) -> list[Any]:

@@ -27,13 +27,14 @@ class Summariser:
 
     def __init__(self, outline: Outline, stored: tuple[Index, Executor] | None = None) -> None:
         self.outline, self.document, self.stored = outline, outline.document, stored
+        self.unbracketed: list[tuple[Measure, Row]] = []  # the last row of each series that has no crossing
 
     def summary(self, config: Config) -> list[Row]:
         rows: list[Row] = []
         measures = sorted(entries("measures", config.measures), key=lambda entry: entry[1] == "crossing")
         for place, kind, settings in measures:
             rows += self._crossings(place, settings, rows) if kind == "crossing" else self.rows(place, kind, settings)
-        for twins in grouped(rows, Row.others).values():
+        for twins in grouped(rows, lambda row: repr(row.others())).values():
             if len(twins) > 1:
                 keys = describe({key: twins[0].get(key) for key in ("measure", "outcome", "point")})
                 raise self.document.error(twins[1].place, f"two rows would both be {keys}. Give this measure a `name`.")
@@ -72,11 +73,12 @@ class Summariser:
             role: mean for role, mean in row.inputs.items() if role.startswith("known ") and isinstance(mean, float)
         }
         try:
-            return smooth(sample, form, [(role.replace("known", "control"), mean) for role, mean in known.items()])
+            estimate = smooth(sample, form, [(role.replace("known", "control"), mean) for role, mean in known.items()])
         except Exception as error:
             if row.kind in KINDS:
                 raise
             raise self.document.error(row.place, f"failed for {row.cell}.\n{user_traceback(error)}") from None
+        return replace(estimate, mcse=0.0, caution=None) if row.rival is row.cell else estimate
 
     def _is_boolean(self, row: Row) -> bool:
         return self.outline.types[row.cell.method][row.outcome] == pa.bool_()
@@ -111,7 +113,9 @@ class Summariser:
         for series in grouped(source, lambda row: row.others(factor)).values():
             series.sort(key=lambda row: row.cell.value(factor))
             estimate = _interpolate(series, factor, settings.value) if self.stored else Estimate()
-            if estimate:
+            if estimate is None:
+                self.unbracketed.append((settings, series[-1]))
+            else:
                 row, cell = series[0], series[0].cell
                 levels, options = (
                     {k: None if k == factor else v for k, v in d.items()} for d in (cell.levels, cell.options)

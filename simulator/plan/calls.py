@@ -2,9 +2,13 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from simulator.plan.design import Cell
 from simulator.plan.streams import generator
-from simulator.study.isolate import isolate
+from simulator.study.isolate import arrays, isolate
+
+SHARED_BYTES = 2**20  # prepared arrays this large are shared read-only, because a copy for each call would dominate
 
 
 class Call(NamedTuple):
@@ -58,5 +62,8 @@ class Preparations:
             if key == recipe.prepare_key:
                 return prepared
         prepared = recipe.prepare(self.names, 0)
+        for array in arrays(prepared):
+            if isinstance(array, np.ndarray) and array.nbytes >= SHARED_BYTES:
+                array.setflags(write=False)
         self.recent = [(recipe.prepare_key, prepared), *self.recent[:1]]
         return prepared

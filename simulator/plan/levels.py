@@ -23,7 +23,7 @@ class Level:
     value: Any
     place: Place
     identity: str  # of the value as typed; keys the random numbers
-    contents: list[str]  # hashes of the data files that it names; key the stored work
+    contents: list[str]  # what else keys the stored work: the hashes of its data files, and the order of its keys
     received: dict[str, Any] = field(default_factory=dict)  # by function, as its annotation converts it
     default_of: set[str] = field(default_factory=set)
 
@@ -76,14 +76,14 @@ class Levels:
             raise self.document.error(place, message) from None
         if label is None:
             label = text(value) if isinstance(value, list | dict) else value
-        level = Level(label, value, place, identity, [])
+        level = Level(label, value, place, identity, [text(value)] * ("{" in text(value)))
         located = leaves(value, lambda leaf: self._locate(leaf, level))
         for function in takers:
             try:
                 level.received[function.name] = function.convert(name, located)
             except ValueError as error:
                 raise self.document.error(place, f"{function.name} cannot take {text(value)}. {error}.") from None
-            if name in function.defaults and simple(function.defaults[name]) == [value]:
+            if name in function.defaults and digest(*simple(function.defaults[name])) == identity:
                 level.default_of.add(function.name)
         return level
 

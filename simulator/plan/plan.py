@@ -14,7 +14,7 @@ from simulator.study.code import pickle_by_value
 from simulator.study.fingerprint import Fingerprint, version_of
 from simulator.study.isolate import isolate
 from simulator.study.study import HOOKS, Function, load_study
-from simulator.values import describe, digest, matches
+from simulator.values import describe, digest, matches, text
 
 MAX_CELLS = 500_000
 
@@ -61,7 +61,7 @@ class Plan:
             for condition in self.levels.cross(grid, place, users + self._validators()):
                 conditions.setdefault(digest(self._identities(users, condition)), condition)
                 for name, level in condition.items():
-                    if names.setdefault((name, level.label), level.identity) != level.identity:
+                    if names.setdefault((name, text(level.label)), level.identity) != level.identity:
                         raise self.document.error(level.place, "another grid gives this name to another value.")
             self.levels.limit(len(conditions), MAX_CONDITIONS, ("design",))
         return list(conditions.values())
@@ -76,6 +76,7 @@ class Plan:
             names += [name for _, name, _ in entries(section, getattr(self.config, section)) if self.study.has(name)]
         prints = {name: Fingerprint(self.study.names[name], self.study.code) for name in names}
         self.fingerprints = {name: found.digest for name, found in prints.items()}
+        self.has_effects = any(found.effects for found in prints.values())
         self.versions: dict[str, str] = {}
         self.shelves: dict[str, str] = {}
         version = cache(version_of)

@@ -72,7 +72,7 @@ def compose(canvas: Canvas, layout: Layout) -> tuple[Figure, str, str]:
     mixed = len({(own[0].measure, own[0].outcome) for own in panels.values()}) > 1
     figure = Figure(figsize=_size(sheet, down, across), layout="constrained")
     value_axis = "y" if layout.kind in ("line", "point", "bar", "nested_loop") else "x"
-    shared = {f"share{axis}": not (mixed and axis == value_axis) for axis in "xy"}
+    shared = {f"share{axis}": not ((mixed or settings.free) and axis == value_axis) for axis in "xy"}
     shared["sharex"] &= layout.kind not in ("histogram", "zip")
     grid = figure.subplots(down, across, squeeze=False, **shared)  # type: ignore[call-overload]
     labels = {}

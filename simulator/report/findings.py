@@ -2,8 +2,11 @@
 
 import math
 import re
+from dataclasses import replace
+from functools import partial
 
 from simulator.config.model import Config, Finding
+from simulator.measure.ranking import extreme
 from simulator.measure.references import PLACEHOLDER
 from simulator.measure.rows import Row, narrow, select
 from simulator.measure.summary import left_out
@@ -13,16 +16,22 @@ from simulator.values import grouped
 
 def findings(config: Config, rows: list[Row]) -> list[str]:
     words, found = Words(config.labels), []
+    rows = [row for row in rows if not math.isnan(row.estimate.value)]
     for finding in config.findings:
-        chosen = narrow(select(rows, finding), finding.at)
-        for group in grouped(chosen, lambda row, each=finding.each: tuple(map(row.get, each))).values():  # type: ignore[misc]
-            found += _fill(finding, _pick(group, finding.pick), words)
+        chosen = select(rows, finding)
+        for group in grouped(narrow(chosen, finding.at), partial(_levels, finding.each)).values():
+            found += _tell(finding, group, chosen, words)
     return found or _extremes(rows, words)
 
 
-def _pick(rows: list[Row], pick: str) -> Row:
-    known = [row for row in rows if not math.isnan(row.estimate.value)] or rows
-    return known[0] if pick == "first" else {"lowest": min, "highest": max}[pick](known, key=lambda r: r.estimate.value)
+def _levels(names: list[str], row: Row) -> tuple[object, ...]:
+    return tuple(map(row.get, names))
+
+
+def _place(row: Row, among: list[Row], words: Words) -> str:
+    """The levels that tell a row from some others."""
+    keys = {name: label for name, label in row.keys().items() if label is not None}
+    return ", ".join(words.level(name, x, row) for name, x in keys.items() if any(o.get(name) != x for o in among))
 
 
 def _value(value: float, mcse: float, unit: str = "") -> str:
@@ -30,8 +39,24 @@ def _value(value: float, mcse: float, unit: str = "") -> str:
     return f"{shown}{unit} (MCSE {error}{unit})" if error else shown
 
 
-def _fill(finding: Finding, row: Row, words: Words) -> list[str]:
-    """The sentence, or nothing if it needs a number that this row lacks, such as an exact value."""
+def _tell(finding: Finding, group: list[Row], chosen: list[Row], words: Words) -> list[str]:
+    """Fill in the text, and add what it leaves unsaid: levels that matter, and a tie."""
+    row, tied = (group[0], None) if finding.pick == "first" else extreme(group, finding.pick)
+    first, *rest = (_fill(text, row, words) for text in re.split(r"(?<=\.) +", finding.text))
+    if first is None:
+        return []
+    named = [name for name, _ in PLACEHOLDER.findall(finding.text)]
+    named += list(row.cell.options) if "method" in named else []
+    alike = [other for other in chosen if _levels(named, other) == _levels(named, row)]
+    if unsaid := _place(row, alike, words):
+        first = f"{first.removesuffix('.')}, for {unsaid}."
+    if tied:
+        rest.append(f"That cannot be told from {_place(tied, [row], words)}.")
+    return [" ".join(filter(None, [first, *rest]))]
+
+
+def _fill(text: str, row: Row, words: Words) -> str | None:
+    """A sentence, or None if it needs something that this row lacks, such as an exact value."""
     estimate = row.estimate
     numbers = {"mcse": estimate.mcse, "exact_value": row.exact, "variance_gain": estimate.gain, "value": estimate.value}
     shares = {"left_out": left_out(row) / row.cell.replicates, "failed": estimate.failed / row.cell.replicates}
@@ -45,30 +70,27 @@ def _fill(finding: Finding, row: Row, words: Words) -> list[str]:
     def fill(match: re.Match[str]) -> str:
         name, style = match.groups()
         value = (numbers | shares).get(name, row.get(name))
-        if name in texts and not (style and value is not None):
+        if name in texts and not (style and isinstance(value, float)):
             return texts[name]
         if value is None:
             raise LookupError
         return format(value, style or ".4g") if isinstance(value, float) else words.of(name, value)
 
     try:
-        return [sentence(PLACEHOLDER.sub(fill, finding.text))]
+        return sentence(PLACEHOLDER.sub(fill, text))
     except LookupError:
-        return []
+        return None
 
 
 def _extremes(rows: list[Row], words: Words) -> list[str]:
     """Without findings in the config: the range of the first measures."""
     found = []
     for own in list(grouped(rows, lambda row: (row.measure, row.outcome, row.where)).values())[:3]:
-        varying = [name for name in own[-1].keys() if len({row.get(name) for row in own}) > 1]  # noqa: SIM118
-
-        def told(row: Row, varying: list[str] = varying) -> str:
-            place = ", ".join(words.level(name, row.get(name), row) for name in varying if row.get(name) is not None)
-            return _value(row.estimate.value, row.estimate.mcse) + (f" for {place}" if place else "")
-
-        low, high = _pick(own, "lowest"), _pick(own, "highest")
-        span = f"is {told(low)}" if len(own) == 1 else f"runs from {told(low)} to {told(high)}"
-        where = f" ({words.level('where', low.where, low)})" if low.where else ""
-        found.append(f"The {words.quantity(low)}{where} {span}.")
+        among = own if own[0].kind != "crossing" else [replace(own[0], cell=row.cell) for row in rows]
+        ends = dict.fromkeys(pick(own, key=lambda row: row.estimate.value) for pick in (min, max))
+        places = {row: _place(row, among, words) for row in ends}
+        told = [_value(row.estimate.value, row.estimate.mcse) + f" for {at}" * bool(at) for row, at in places.items()]
+        span = f"is {told[0]}" if len(own) == 1 else f"runs from {told[0]} to {told[-1]}"
+        where = f" ({words.level('where', own[0].where, own[0])})" if own[0].where else ""
+        found.append(f"The {words.quantity(own[0])}{where} {span}.")
     return found

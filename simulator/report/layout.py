@@ -9,7 +9,7 @@ from simulator.errors import listing, unknown
 from simulator.measure.outline import Outline
 from simulator.measure.ranking import goal
 from simulator.measure.references import References
-from simulator.measure.rows import QUANTITY, ROW_KEYS, Row, narrow, select
+from simulator.measure.rows import QUANTITY, ROW_KEYS, Row, narrow, select, unmatched
 from simulator.values import grouped, is_number
 
 MAX_PANELS = 24
@@ -76,7 +76,7 @@ def check_kind(document: Document, place: Place, kind: str, settings: Figure, dr
     allowed = list(_TEXTS)
     if shape := KINDS.get(kind):
         allowed += ["of", "measure", *shape.axes, *["colour"] * (shape.colours and kind != "winner")]
-        allowed += ["row", "column", *shape.more]
+        allowed += ["row", "column", "free", *shape.more]
         if "versus" in shape.more and settings.versus is None:
             raise document.error(place, "say which method goes on the other axis, with `versus: METHOD`.")
     for name in settings.model_fields_set - set(allowed):
@@ -117,10 +117,11 @@ def _raw_rows(place: Place, settings: Figure, outline: Outline) -> list[Row]:
 def arrange(kind: str, settings: Figure, source: list[Row]) -> Layout:
     layout = Layout(kind, settings, narrow(select(source, settings), settings.at))
     if not layout.rows:
-        layout.problem = "Its filter matches no results."
+        layout.problem = "I" + unmatched(source, settings)[1:]
         return layout
     rows, roles, shape = layout.rows, layout.roles, KINDS[kind]
     roles |= {role: name for role in ("x", "y", "colour", "row") if (name := getattr(settings, role))}
+    roles = layout.roles = {role: name for role, name in roles.items() if layout.levels(name) != [None]}
     factors, options = list(rows[0].cell.levels), list(dict.fromkeys(name for r in rows for name in r.cell.options))
     if roles.get("colour") in options and len({row.cell.method for row in rows}) == 1 or kind == "winner":
         roles["colour"] = "method"
@@ -144,6 +145,9 @@ def arrange(kind: str, settings: Figure, source: list[Row]) -> Layout:
             roles["colour"] = name
         else:
             layout.facets.append(name)
+    sizes = [len(layout.levels(name)) for name in layout.facets]
+    if "row" not in roles and len(sizes) == 2 and max(sizes) <= 4 and kind != "nested_loop":  # two factors make a grid
+        roles["row"] = layout.facets.pop(1 if settings.column else sizes.index(min(sizes)))
     if (panels := len(layout.panels())) > MAX_PANELS:
         names = listing(filter(None, [roles.get("row"), *layout.facets]))
         layout.problem = f"{names} would need {panels:,} panels, and the limit is {MAX_PANELS}. Add a `filter`."
@@ -178,7 +182,10 @@ def _defaults(rows: list[Row]) -> list[Layout]:
             layout = arrange("lollipop" if layout.roles["x"] == "method" else "point", settings, own)
         elif layout.kind == "line" and min(x) > 0 and max(x) > 8 * x[len(x) // 4]:
             settings.log = ["x"]
-        for name in sorted(set(layout.facets) - {"method"}, key=lambda name: (-len(layout.levels(name)), name)):
+        for name in sorted(
+            {*layout.facets, layout.roles.get("row", "method")} - {"method"},
+            key=lambda name: (-len(layout.levels(name)), name),
+        ):
             if len(layout.panels()) > 9:
                 settings.at = settings.at | {name: layout.levels(name)[len(layout.levels(name)) // 2]}
                 layout = arrange(layout.kind, settings, own)

@@ -52,7 +52,7 @@ def _references(sheet: Sheet, ax: Axes, at: list[float], rows: list[Row], joined
 def line(sheet: Sheet, ax: Axes, rows: list[Row]) -> Labels:
     layout, name = sheet.layout, sheet.layout.roles["x"]
     levels = [level for level in sheet.levels("x") if level is not None]
-    joined = layout.kind == "line"
+    joined = layout.kind == "line" and len(levels) > 1
     numeric = joined and levels and all(is_number(level) and math.isfinite(level) for level in levels)
     numeric = numeric and ("x" not in layout.settings.log or min(levels) > 0)
     place = {level: level for level in levels} if numeric else sheet.categories(ax, "x")

@@ -31,7 +31,9 @@ def _replicates(sheet: Sheet, row: Row) -> Chunk:
 
 def _say_hidden(sheet: Sheet, ax: Axes, rows: list[Row]) -> None:
     if hidden := sum(sheet.shared["hidden"][row] for row in rows):
-        ax.text(0.99, 0.99, f"{hidden:,} not shown", transform=ax.transAxes, ha="right", va="top", fontsize=8.5)
+        y, edge = (0.02, "bottom") if sheet.layout.kind in ("zip", "ecdf") else (0.98, "top")
+        box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+        ax.text(0.99, y, f"{hidden:,} not shown", transform=ax.transAxes, ha="right", va=edge, size=8.5, bbox=box)
         sheet.notes["Values that are missing, infinite or beyond the axis are counted in the corner."] = None
 
 
@@ -84,7 +86,8 @@ def against(sheet: Sheet, ax: Axes, rows: list[Row]) -> Labels:
         ax.plot(other, own, gid="values", **style)
         ends = [min(own.min(), other.min()), max(own.max(), other.max())] if len(own) else []
         ax.plot(ends, ends, **REFERENCE, label="equal")
-        return f"{outcome}, {rival}", outcome if sheet.layout.facets else f"{outcome}, {sheet.words(row.cell.method)}"
+        name = sheet.words.variant(row.cell.method, row.cell.options)
+        return f"{outcome}, {rival}", f"{outcome}, {name}" if "method" in sheet.layout.fixed else outcome
     ax.plot((own + other) / 2, own - other, gid="values", **style)
     if len(own):
         ax.axhline(np.mean(own - other), color=REFERENCE["color"], linewidth=0.9, label="mean difference")

@@ -79,7 +79,7 @@ def slug(title: str) -> str:
 
 def sentence(words: str) -> str:
     """Capitalise a phrase, unless it starts with a symbol or with a name from the code."""
-    return words[0].upper() + words[1:] if re.match(r"[a-z]{3,}(?![\w(])", words) else words
+    return words[0].upper() + words[1:] if re.match(r"([a-z]{3,}|a(?= [a-z]{2}))(?![\w(])", words) else words
 
 
 class Words:
@@ -97,7 +97,7 @@ class Words:
 
     def axis(self, name: str, row: Row) -> str:
         if name == "point":
-            return self(row.outcome) if row.kind == "frequency" else _POINTS.get(row.kind, "level")
+            return self(row.outcome) if row.kind == "frequency" else _POINTS.get(row.base, "level")
         return self(name)
 
     def level(self, name: str, label: Any, row: Row) -> str:

@@ -1,7 +1,10 @@
 """The same pool on a Dask cluster, through joblib's Dask backend."""
 
-import time
+import logging
+import sys
+import threading
 from concurrent.futures import CancelledError
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,17 +26,28 @@ class Cluster(Pool):
 
     def __init__(self, given: Any) -> None:
         super().__init__(usable_cores())
-        self.owned, self.plugin, self._counted, self._shared = isinstance(given, str), "", 0.0, False
-        try:
-            self.client: Any = Client(given, timeout=CONNECT_SECONDS, set_as_default=False) if self.owned else given
-        except (OSError, ValueError):
-            cure = "Check that `dask scheduler` is running, and give the address that it prints."
-            raise RunError(f"No Dask scheduler answers at {given}. {cure}") from None
+        self.client, self._closing, self._shared, self._count = given, ExitStack(), False, 0
+        if isinstance(given, str):
+            for logger in map(logging.getLogger, ("distributed", "distributed.client")):
+                self._closing.callback(logger.setLevel, logger.level)
+                logger.setLevel(logging.CRITICAL)  # a lost scheduler gets one message of ours, not Dask's tracebacks
+            try:
+                self.client = Client(given, timeout=CONNECT_SECONDS, set_as_default=False)
+            except (OSError, ValueError):
+                self.close()
+                cure = "Check that `dask scheduler` is running, and give the address that it prints."
+                raise RunError(f"No Dask scheduler answers at {given}. {cure}") from None
+            self._closing.callback(self.client.close)
 
     def workers(self) -> int:
-        if time.monotonic() - self._counted > 1:
-            self._workers, self._counted = max(1, sum(self.client.nthreads().values())), time.monotonic()
-        return self._workers
+        return max(1, self._count)
+
+    def _count_workers(self, closed: threading.Event) -> None:
+        with suppress(Exception):  # the run itself reports a lost scheduler
+            while not closed.wait(1):
+                before, self._count = self._count, len(self.client.nthreads())
+                if before and not self._count:
+                    print("The cluster has no workers left. Waiting for new ones.", file=sys.stderr, flush=True)
 
     def backend(self) -> DaskDistributedBackend:
         return _Backend(client=self.client)
@@ -53,17 +67,20 @@ class Cluster(Pool):
         except ImportError as error:
             raise RunError(f"A Dask worker lacks a library ({error}). Install simulator on every worker.") from None
         if files:
-            self.plugin = f"simulator-{digest(files, self.client.id)}"
-            self.client.register_plugin(_DataFiles(files), name=self.plugin)
+            name = f"simulator-{digest(files, self.client.id)}"
+            self.client.register_plugin(_DataFiles(files), name=name)
+            self._closing.callback(
+                lambda: self.client.status == "running" and self.client.unregister_worker_plugin(name)
+            )
+        self._count, closed = len(self.client.nthreads()), threading.Event()
+        threading.Thread(target=self._count_workers, args=(closed,), daemon=True).start()
+        self._closing.callback(closed.set)
 
     def warm(self, study: Path | None) -> None:
         """The workers are running already."""
 
     def close(self) -> None:
-        if self.plugin and self.client.status == "running":
-            self.client.unregister_worker_plugin(self.plugin)
-        if self.owned:
-            self.client.close()
+        self._closing.close()
 
 
 class _DataFiles(WorkerPlugin):

@@ -2,10 +2,10 @@
 
 import errno
 import re
-import threading
 import traceback
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from simulator.errors import is_ours, user_traceback
@@ -14,7 +14,6 @@ from simulator.store.parts import Incident
 MAX_GROUPS = 20
 
 _MACHINE_ERRORS = (errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.EIO)
-_thread = threading.local()
 
 
 def is_machine_fault(error: BaseException) -> bool:
@@ -22,41 +21,22 @@ def is_machine_fault(error: BaseException) -> bool:
     return isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno in _MACHINE_ERRORS)
 
 
-class _Hook:
-    """Sends warnings to the thread that raised them; `catch_warnings` would mix up a Dask worker's threads."""
+@contextmanager
+def caught_warnings() -> Iterator[dict[Any, tuple[Warning, str]]]:
+    """Collect the first warning from each line of code, with its stack, until the dict is cleared."""
+    caught: dict[Any, tuple[Warning, str]] = {}
+    stacks: dict[Any, str] = {}
 
-    def __init__(self) -> None:
-        self.otherwise = warnings.showwarning
+    def record(message: Any, category: Any, filename: str, lineno: int, file: Any = None, line: Any = None) -> None:
+        if (key := (category, filename, lineno)) not in stacks:
+            frames = traceback.extract_stack()[:-1]
+            frames = frames[max(i for i, frame in enumerate(frames) if is_ours(frame.filename)) + 1 :]
+            stacks[key] = "".join(traceback.format_list([f for f in frames if not f.filename.endswith("warnings.py")]))
+        caught.setdefault(key, (message, stacks[key]))
 
-    def __call__(self, message: Any, *where: Any, **more: Any) -> None:
-        caught = getattr(_thread, "caught", None)
-        if caught is None:
-            return self.otherwise(message, *where, **more)
-        key = (type(message), *where[1:3])
-        if key not in caught:
-            if key not in _thread.stacks:
-                _thread.stacks[key] = _user_stack()
-            caught[key] = (message, _thread.stacks[key])
-
-
-def _user_stack() -> str:
-    frames = list(traceback.extract_stack())[:-2]
-    frames = frames[max(i for i, frame in enumerate(frames) if is_ours(frame.filename)) + 1 :]
-    return "".join(traceback.format_list([f for f in frames if not f.filename.endswith("warnings.py")]))
-
-
-class CaughtWarnings(dict[Any, tuple[Warning, str]]):
-    """While entered, collects this thread's warnings: the first from each line of code."""
-
-    def __enter__(self) -> "CaughtWarnings":
-        if not isinstance(warnings.showwarning, _Hook):
-            warnings.showwarning = _Hook()
-        warnings.simplefilter("always", append=True)
-        _thread.caught, _thread.stacks = self, {}
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        _thread.caught = None
+    with warnings.catch_warnings(action="always", append=True):
+        warnings.showwarning = record
+        yield caught
 
 
 class Incidents(dict[str, Incident]):

@@ -8,23 +8,27 @@ import pyarrow as pa
 from simulator.errors import InputError
 from simulator.plan.design import Cell
 from simulator.store import arrow
-from simulator.store.parts import merge_types
+from simulator.store.parts import Sighting, merge_types
 
 FAILED = object()
 
 _DTYPES = {"b": np.bool_, "i": np.int64, "u": np.int64, "f": np.float64}
 _SCALARS = {float, int, bool, str, type(None), np.float64, np.int64, np.bool_}
-_KINDS = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string(), np.ndarray: arrow.VECTOR}
+_KINDS = {type(None): "null", bool: "bool", int: "int", float: "float", str: "str", np.ndarray: "vector"}
+
+
+def _is_huge(value: Any) -> bool:
+    return type(value) is int and abs(value) >= 2**63
 
 
 class Outcomes:
     """The outcomes of consecutive replicates of one cell."""
 
-    def __init__(self, cell: Cell, source: str, reserved: list[str]) -> None:
-        self.cell, self.source, self.reserved = cell, source, reserved
+    def __init__(self, cell: Cell, source: str, reserved: list[str], start: int = 0) -> None:
+        self.cell, self.source, self.reserved, self.start = cell, source, reserved, start
         self.count = 0
         self.nbytes = 0
-        self.widths: dict[str, int] = {}
+        self._seen: dict[tuple[str, str, int], int] = {}
         self._columns: dict[str, list[Any]] = {}
         self._filled: dict[str, int] = {}
 
@@ -52,10 +56,17 @@ class Outcomes:
     def columns(self) -> dict[str, list[pa.Array]]:
         columns = {}
         for name, column in self._columns.items():
-            chunks = column if name in self._filled else [self._from_values(name, column)]
+            chunks = column if name in self._filled else [self._from_values(name, column, 0)]
             gap = self.count - self._filled.get(name, len(column))
             columns[name] = [*chunks, pa.nulls(gap)] if gap else chunks
         return columns
+
+    def sightings(self) -> list[Sighting]:
+        """Call this after `columns`."""
+        return [Sighting(*shape, self.start + position) for shape, position in self._seen.items()]
+
+    def _see(self, name: str, kind: str, width: int, position: int) -> None:
+        self._seen.setdefault((name, kind, width), position)
 
     def _items(self, result: Any) -> Any:
         if result is FAILED:
@@ -73,6 +84,7 @@ class Outcomes:
                 if name in self.reserved:
                     raise self._refuse(name, "its table already has a column of that name. Rename the outcome.")
                 self._columns[name] = []
+                self._see(name, "null", 0, self.count)
         return result.items()
 
     def _refuse(self, name: Any, reason: str) -> InputError:
@@ -95,7 +107,6 @@ class Outcomes:
         if array.ndim != 1 or array.dtype.kind not in _DTYPES:
             found = f"shape {array.shape}" if array.ndim > 1 else repr(value)[:60]
             raise self._refuse(name, f"an outcome is a number, a boolean, text or a vector of numbers, not {found}.")
-        self.widths[name] = max(self.widths.get(name, 0), len(array))
         self.nbytes += 8 * len(array)
         return array.astype(np.float64)
 
@@ -107,22 +118,28 @@ class Outcomes:
         array = array[keep]
         if array.dtype.kind not in _DTYPES:
             values = [item if type(item) in _SCALARS else self._one(name, item) for item in array.tolist()]
-            return self._from_values(name, values)
+            return self._from_values(name, values, self.count)
         if array.ndim == 1:
-            return arrow.numbers(array.astype(_DTYPES[array.dtype.kind]))  # a copy: the method may reuse its array
-        self.widths[name] = max(self.widths.get(name, 0), array.shape[1])
+            dtype = np.float64 if array.dtype == np.uint64 and array.max() >= 2**63 else _DTYPES[array.dtype.kind]
+            chunk = arrow.numbers(array.astype(dtype))  # a copy: the method may reuse its array
+            self._see(name, arrow.NAMES[chunk.type], 0, self.count)
+            return chunk
+        self._see(name, "vector", array.shape[1], self.count)
         return arrow.vectors(array.astype(np.float64, order="C").ravel(), np.full(len(array), array.shape[1]))
 
-    def _from_values(self, name: str, values: list[Any]) -> pa.Array:
+    def _from_values(self, name: str, values: list[Any], first: int) -> pa.Array:
         """NaN becomes null, so that it has no say in the type of a boolean, whole-number or text outcome."""
         if set(map(type, values)) <= {float, np.float64}:
             floats = np.array(values, np.float64)
             if not np.isnan(floats).any():
+                self._see(name, "float", 0, first)
                 return arrow.numbers(floats)
         values = [v.item() if isinstance(v, np.generic) else v for v in values]
-        values = [None if type(v) is float and v != v else v for v in values]
-        kinds = {type(v) for v in values} - {type(None)}
-        kind = merge_types(self.source, [(name, pa.null()), *((name, _KINDS[k]) for k in kinds)])[name]
+        values = [None if type(v) is float and v != v else float(v) if _is_huge(v) else v for v in values]
+        shapes = [(_KINDS[type(v)], len(v) if type(v) is np.ndarray else 0) for v in values]
+        for shape in (distinct := dict.fromkeys(shapes)):
+            self._see(name, *shape, first + shapes.index(shape))
+        kind = merge_types(self.source, [(name, arrow.KINDS[kind]) for kind, _ in distinct])[name]
         if kind == pa.null():
             return pa.nulls(len(values))
         if kind != arrow.VECTOR:

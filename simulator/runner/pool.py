@@ -1,11 +1,13 @@
 """Where tasks run: joblib on local processes. `cluster.py` puts Dask behind the same interface."""
 
 import os
+import signal
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,7 @@ from simulator.runner.startup import start
 _BLAS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA")
 _ENVIRONMENT = {f"{name}_NUM_THREADS": "1" for name in _BLAS} | {
     "VECLIB_MAXIMUM_THREADS": "1",
+    "PYTHONHASHSEED": "6640",  # so that sets have one order in every worker; Dask gives its workers this seed too
     # glibc then keeps a block's memory for the next block; handing it back and faulting it in doubles the time
     "MALLOC_MMAP_THRESHOLD_": "30000000",
     "MALLOC_TRIM_THRESHOLD_": "100000000",
@@ -78,7 +81,7 @@ class Pool:
 
     def warm(self, study: Path | None) -> None:
         """Start the workers now, so that they import while the study is planned."""
-        _Processes(self._workers, self._surroundings).executor(study).submit(int)
+        _Processes(self._workers, self._surroundings).executor(study)
 
     def close(self) -> None:
         """Local workers wait a little for another run."""
@@ -102,6 +105,8 @@ class _Processes(ParallelBackendBase):
                 self.workers, timeout=60, initializer=start, initargs=(os.getpid(), study), env=_ENVIRONMENT
             )
             _Processes.running = (self.surroundings, pool)
+            with _deaf_to_ctrl_c():
+                pool.submit(int)  # starts the workers
         return _Processes.running[1]
 
     def configure(self, *_: Any, **__: Any) -> int:
@@ -125,6 +130,15 @@ class _Processes(ParallelBackendBase):
 
     def abort_everything(self, ensure_ready: bool = True) -> None:
         stop_workers()
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Processes that start meanwhile inherit this, and so print no traceback if Ctrl-C comes while they import."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
+        yield
 
 
 def stop_workers() -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from simulator.errors import InputError
 from simulator.plan.design import Cell
-from simulator.runner.incidents import CaughtWarnings
+from simulator.runner.incidents import caught_warnings
 from simulator.runner.simulation import Simulation, Work
 from simulator.store import arrow
 from simulator.store.parts import Incident, Rows, Types, merge_types
@@ -96,7 +96,7 @@ def _compare(trial: list[Rows], repeat: list[Rows]) -> None:
 
 def _data_repeat(simulation: Simulation, work: Work) -> bool:
     size, prepared = min(BATCH, simulation.largest(work)), simulation.prepared(work)
-    with suppress(Exception), CaughtWarnings():
+    with suppress(Exception), caught_warnings():
         draws = (work.recipe.generate(simulation.names, 0, batch=size, prepared=prepared) for _ in range(2))
         return len({hash(pickle.dumps(list(arrays(data)))) for data in draws}) == 1
     return True
@@ -107,7 +107,7 @@ def _check_replicates_apart(simulation: Simulation, work: Work) -> None:
     if simulation.largest(work) < BATCH:
         return
     prepared, changed = simulation.prepared(work), []
-    with suppress(Exception), CaughtWarnings():  # data that cannot be mixed row by row are not judged
+    with suppress(Exception), caught_warnings():  # data that cannot be mixed row by row are not judged
         data, mixed, other = (
             work.recipe.generate(simulation.names, block, batch=BATCH, prepared=prepared) for block in (0, 0, BATCH)
         )

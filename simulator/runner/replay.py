@@ -51,7 +51,8 @@ def _located(
             Work(plan.recipes[found[0].cell.condition], (found[0],), 0, 1),
         )
         start, stop = block_of(replicate, simulation.largest(work))
-        yield simulation, work._replace(start=start, stop=stop)
+        with plan.study.code.settings():
+            yield simulation, work._replace(start=start, stop=stop)
 
 
 def _generate(simulation: Simulation, work: Work, batch: int) -> Any:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 import cloudpickle
 
@@ -23,7 +24,15 @@ from simulator.store.index import Index, Range
 from simulator.store.parts import label_fields
 from simulator.values import grouped
 
-DEATHS_PER_CELL, DEATHS_PER_METHOD = 3, 12
+DEATHS_PER_CELL = 3  # after which the rest of the cell is left undone
+SEARCHES_PER_METHOD = 6  # after which a deadly cell is named without searching it for the replicate
+
+
+class Killer(NamedTuple):
+    cell: Cell
+    start: int
+    stop: int
+    out_of_memory: bool
 
 
 def job_for(plan: Plan, generation: int, scratch: Path | None) -> worker.Job:
@@ -71,7 +80,7 @@ class Runner:
         self.plan, self.pool, self.index, self.scratch = plan, pool, index, scratch
         self.job = job_for(plan, index.generation, scratch.resolve() if pool.local else None)
         self.queue = Queue()
-        self.killers: list[tuple[Cell, int, str]] = []
+        self.killers: list[Killer] = []
         self.advance: Callable[[int], None] = lambda count: None
         self._deaths: Counter[str] = Counter()
         self._strikes: Counter[str] = Counter()
@@ -79,11 +88,12 @@ class Runner:
 
     def missing(self, gaps: Callable[[Cell], list[Range]]) -> list[Work]:
         """The work that fills these gaps. Cells that differ only in a factor they never see are computed once."""
-        distinct = {(a.cell.shelf, a.cell.key): a for a in sorted(self.plan.analyses, key=lambda a: a.cell.replicates)}
+        found = {analysis.cell: gaps(analysis.cell) for analysis in self.plan.analyses}
+        distinct = {(c.shelf, c.key): c for c in sorted(filter(found.get, found), key=lambda cell: cell.replicates)}
         works: list[Work] = []
         for whole in whole_conditions(self.plan):
-            own = [a for a in whole.analyses if distinct[a.cell.shelf, a.cell.key] is a]
-            works += merge(whole.recipe, [(analysis, gaps(analysis.cell)) for analysis in own])
+            own = [a for a in whole.analyses if distinct.get((a.cell.shelf, a.cell.key)) is a.cell]
+            works += merge(whole.recipe, [(analysis, found[analysis.cell]) for analysis in own])
         return works
 
     def run(self, works: list[Work]) -> None:
@@ -150,18 +160,19 @@ class Runner:
                 [(_, done)] = self.pool.map([self._task(0, pending, 1)])
                 pending = self._store(pending, done)
         except self.pool.deaths as death:
-            work = pending[0]
-            if len(smaller := self._split(work)) > 1:
+            work, cell = pending[0], pending[0].analyses[0].cell
+            hopeless = len(work.analyses) == 1 and self._deaths[cell.method] >= SEARCHES_PER_METHOD
+            if not hopeless and len(smaller := self._split(work)) > 1:
                 for part in smaller:
                     self._alone(part)
-            elif not last_try:
+            elif not (hopeless or last_try):
                 self._alone(work, last_try=True)
             else:
-                cell = work.analyses[0].cell
-                self.killers.append(
-                    (cell, work.start, "ran out of memory" if isinstance(death, MemoryError) else "died")
-                )
-                self._deaths.update([cell.key, cell.method])
+                self.killers.append(Killer(cell, work.start, work.stop, isinstance(death, MemoryError)))
+                self._deaths.update({cell.key: DEATHS_PER_CELL if hopeless else 1, cell.method: 1})
+
+    def abandoned(self, cell: Cell) -> bool:
+        return self._deaths[cell.key] >= DEATHS_PER_CELL
 
     def _split(self, work: Work) -> list[Work]:
         if len(work.analyses) > 1:
@@ -171,12 +182,14 @@ class Runner:
         return [work._replace(start=start, stop=stop) for start, stop in itertools.pairwise(edges)]
 
     def _viable(self, work: Work) -> Work:
-        """Drop the cells and methods that have killed too many workers to go on with."""
+        return work._replace(analyses=tuple(a for a in work.analyses if not self.abandoned(a.cell)))
 
-        def alive(cell: Cell) -> bool:
-            return self._deaths[cell.key] < DEATHS_PER_CELL and self._deaths[cell.method] < DEATHS_PER_METHOD
-
-        return work._replace(analyses=tuple(a for a in work.analyses if alive(a.cell))) if self._deaths else work
+    def largest_blocks(self) -> dict[int, int]:
+        """Each condition's largest block, which takes a worker to find."""
+        works = whole_conditions(self.plan)
+        self.pool.share(self.plan.levels.files)
+        [(_, sizes)] = self.pool.map([(0, worker.largest_blocks, (self.job, cloudpickle.dumps(works)))])
+        return {work.analyses[0].cell.condition: largest for work, largest in zip(works, sizes, strict=True)}
 
 
 def _signature(path: str) -> tuple[int, int]:

@@ -38,14 +38,14 @@ def merge(recipe: Recipe, missing: list[tuple[Analysis, list[Range]]]) -> Iterat
             yield Work(recipe, tuple(missing[i][0] for i in sorted(active)), edge, following)
 
 
-def share(condition: int, replicates: int, shard: tuple[int, int], vectorised: bool) -> Range:
+def share(condition: int, replicates: int, shard: tuple[int, int], largest: int) -> Range:
     """A shard's replicates of one condition: an equal slice of whole blocks, so costs need not be known."""
     number, shards = shard
     turn = (number - 1 + condition) % shards  # spreads conditions with fewer blocks than shards
 
     def edge(fraction: int) -> int:
         ideal = replicates * fraction // shards
-        block = block_of(ideal, LARGEST_BLOCK if vectorised else 1)
+        block = block_of(ideal, largest)
         return min(block[0], min(block[1], replicates), key=lambda e: abs(e - ideal))
 
     return edge(turn), replicates if turn + 1 == shards else edge(turn + 1)

@@ -10,7 +10,7 @@ import numpy as np
 from simulator.errors import RunError, user_traceback
 from simulator.plan.calls import Analysis, Preparations, Recipe
 from simulator.plan.streams import FIRST_BLOCK, block_of, generator, largest_block, words_drawn
-from simulator.runner.incidents import CaughtWarnings, Incidents, is_machine_fault
+from simulator.runner.incidents import Incidents, caught_warnings, is_machine_fault
 from simulator.runner.outcomes import FAILED, Outcomes
 from simulator.store.parts import Rows
 from simulator.study.isolate import arrays, isolate
@@ -49,7 +49,7 @@ class Simulation:
         if "batch" in call.supplied and key not in self._largest:
             prepared, rng = self.prepared(work), generator(f"{call.stream} size", 0)
             before = words_drawn(rng)
-            with CaughtWarnings():
+            with caught_warnings():
                 data, failure = _attempt(call, self.names, rng, batch=2, prepared=prepared)
             fixed = {np.shape(array) for array in arrays(prepared)}
             held = sum(math.prod(shape) for shape in map(np.shape, arrays(data)) if shape not in fixed)
@@ -70,15 +70,16 @@ class Simulation:
             return analysis.score(self.names, block, isolate(data), result, prepared=prepared)
         return result
 
-    def outcomes(self, analysis: Analysis) -> Outcomes:
+    def outcomes(self, analysis: Analysis, start: int = 0) -> Outcomes:
         method = analysis.cell.method
-        return Outcomes(analysis.cell, f"score (for {method})" if analysis.score else method, self.reserved[method])
+        source = f"score (for {method})" if analysis.score else method
+        return Outcomes(analysis.cell, source, self.reserved[method], start)
 
     def run(self, work: Work, deadline: float = math.inf, blocks: Iterable[tuple[int, int]] = ()) -> list[Rows]:
         """Compute at least one block, and stop early once past the deadline or the limit on memory."""
         prepared, vectorised = self.prepared(work), "batch" in work.recipe.generate.supplied
-        cells = [(analysis, self.outcomes(analysis), Incidents()) for analysis in work.analyses]
-        with CaughtWarnings() as warned:
+        cells = [(analysis, self.outcomes(analysis, work.start), Incidents()) for analysis in work.analyses]
+        with caught_warnings() as warned:
             for first, last in blocks or self.blocks(work):
                 start, stop = max(first, work.start), min(last, work.stop)
                 data, failure = _attempt(work.recipe.generate, self.names, first, batch=last - first, prepared=prepared)
@@ -102,7 +103,7 @@ class Simulation:
                     break
         largest = self.largest(work)
         return [
-            Rows(analysis.cell, work.start, stop, own.columns(), own.widths, [*incidents.values()], largest)
+            Rows(analysis.cell, work.start, stop, own.columns(), own.sightings(), [*incidents.values()], largest)
             for analysis, own, incidents in cells
         ]
 

@@ -22,6 +22,7 @@ from simulator.study.code import Code
 from simulator.study.fingerprint import version_of
 from simulator.values import grouped, leaves
 
+_ONE_TASK = threading.Lock()  # a study may keep state in its modules, which a Dask worker's threads would share
 SHIPPED_FILES: dict[str, str] = {}  # on a Dask worker: the local copy of each data file, by its hash
 
 
@@ -54,7 +55,6 @@ class _Session:
     """A job as loaded in this process."""
 
     current: "_Session | None" = None
-    lock = threading.Lock()
 
     def __init__(self, job: Job) -> None:
         own = {name: __version__ if name == "simulator" else version_of(name) for name in job.versions}
@@ -73,15 +73,13 @@ class _Session:
 
     @classmethod
     def open(cls, job: Job, fresh: bool = False) -> "_Session":
-        with cls.lock:
-            if fresh or cls.current is None or cls.current.job.token != job.token:
-                cls.current = _Session(job)
-            return cls.current
+        if fresh or cls.current is None or cls.current.job.token != job.token:
+            cls.current = _Session(job)
+        return cls.current
 
     def works(self, payload: bytes) -> list[Work]:
         """Unpickled only now, because levels may be instances of the study's own classes."""
-        with self.lock:
-            works = pickle.loads(payload)
+        works = pickle.loads(payload)
         return [self._relocated(work) for work in works] if self.job.files and not self.job.scratch else works
 
     def _relocated(self, work: Work) -> Work:
@@ -96,12 +94,11 @@ class _Session:
         return work._replace(recipe=moved(work.recipe), analyses=tuple(map(moved, work.analyses)))
 
     def guard(self, work: Work, seconds: float) -> None:
-        """Look again at work that used a global generator: the probe saw only one branch of the study."""
-        words = tuple(label for label in work.analyses[0].cell.levels.values() if isinstance(label, str | bool))
-        branch = (words, *(analysis.cell.variant for analysis in work.analyses))
-        if branch not in self.cleared:
-            probe.check_repeatable(self.simulation, work, max(0.05, seconds / 10))
-            self.cleared.add(branch)
+        """Look again at work that used a global generator: the probe saw only one condition."""
+        keys = {analysis.cell.key for analysis in work.analyses}
+        if not keys <= self.cleared:
+            probe.check_repeatable(self.simulation, work, seconds / 5)
+            self.cleared |= keys
 
 
 def try_method(job: Job, payload: bytes, wanted: set[str]) -> probe.Probe:
@@ -109,16 +106,27 @@ def try_method(job: Job, payload: bytes, wanted: set[str]) -> probe.Probe:
         session = _Session.open(job, fresh)
         return session.simulation, session.works(payload)
 
-    return probe.probe(load, wanted)
+    with _ONE_TASK, _Session.open(job).job.code.settings():
+        return probe.probe(load, wanted)
+
+
+def largest_blocks(job: Job, payload: bytes) -> list[int]:
+    with _ONE_TASK, (session := _Session.open(job)).job.code.settings():
+        return [session.simulation.largest(work) for work in session.works(payload)]
 
 
 def compute(job: Job, payload: bytes, seconds: float) -> Done:
     """Work for about this long at most, and write a part for each method and setting of its options."""
-    session = _Session.open(job)
+    with _ONE_TASK, (session := _Session.open(job)).job.code.settings():
+        pieces, progress = _work(session, session.works(payload), seconds)
+    return Done(progress, [_write(job, own) for own in grouped(pieces, lambda rows: rows.cell.variant).values()])
+
+
+def _work(session: _Session, works: list[Work], seconds: float) -> tuple[list[Rows], list[Progress]]:
     deadline, state = time.perf_counter() + seconds, probe.global_state()
     pieces: list[Rows] = []
     progress: list[Progress] = []
-    for work in (works := session.works(payload)):
+    for work in works:
         began = time.perf_counter()
         rows = session.simulation.run(work, deadline)
         took = time.perf_counter() - began
@@ -130,7 +138,7 @@ def compute(job: Job, payload: bytes, seconds: float) -> Done:
     if state != probe.global_state():
         for work, done in zip(works, progress, strict=False):
             session.guard(work, done.seconds)
-    return Done(progress, [_write(job, own) for own in grouped(pieces, lambda rows: rows.cell.variant).values()])
+    return pieces, progress
 
 
 def _write(job: Job, pieces: list[Rows]) -> tuple[str, str, Path | bytes]:

@@ -9,13 +9,22 @@ import pyarrow as pa
 from simulator.values import Label, is_number, text
 
 VECTOR = pa.list_(pa.field("element", pa.float64()))
+KINDS = {
+    "null": pa.null(),
+    "bool": pa.bool_(),
+    "int": pa.int64(),
+    "float": pa.float64(),
+    "str": pa.string(),
+    "vector": VECTOR,
+}
+NAMES = {kind: name for name, kind in KINDS.items()}
 _NUMBERS = [pa.null(), pa.bool_(), pa.int64(), pa.float64()]
 _DTYPES = {pa.bool_(): "bool", pa.int64(): "int64", pa.float64(): "float64"}
 _TYPES = {"b": pa.bool_(), "i": pa.int64(), "f": pa.float64()}
 
 
 def _bits(flags: Any) -> pa.Buffer:
-    return pa.py_buffer(np.packbits(flags, bitorder="little"))
+    return pa.py_buffer(np.packbits(np.asarray(flags, bool), bitorder="little"))
 
 
 def numbers(values: np.ndarray, present: Any = None) -> pa.Array:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +17,8 @@ import pyarrow.parquet as pq
 
 from simulator.plan.design import Cell
 from simulator.store import arrow
-from simulator.store.parts import Incident, Rows, Types, checksum, merge_types
+from simulator.store.parts import Incident, Rows, Sighting, Types, checksum, merge_types
+from simulator.store.spill import Spill
 from simulator.values import grouped
 
 Range = tuple[int, int]
@@ -40,7 +41,7 @@ class Piece(NamedTuple):
     stop: int
     part: Part
     row: int
-    widths: dict[str, int]
+    sightings: list[Sighting]
     incidents: list[Incident]
     largest_block: int
 
@@ -58,6 +59,7 @@ class Index:
         self.damaged: list[Path] = []
         self.pieces: dict[tuple[str, str], list[Piece]] = defaultdict(list)
         self._decoded = lru_cache(maxsize=24)(self._decode)
+        self._spill = Spill(root.parent)
         self._footer = lru_cache(maxsize=32)(lambda part: pq.read_metadata(part.path))
         paths = [path for shelf in shelves for path in sorted((root / shelf).glob("*.parquet"))]
         with ThreadPoolExecutor(4) as threads:
@@ -76,12 +78,13 @@ class Index:
     def _add(self, part: Part, pieces: list[list[Any]]) -> None:
         self.parts.append(part)
         row = 0
-        for key, start, stop, widths, incidents, block in pieces:
+        for key, start, stop, sightings, incidents, block in pieces:
             held = self.pieces[part.path.parent.name, key]
             first, last = _overlapping(held, start, stop)
             before = [p.clip(p.start, start) for p in held[first:last][:1] if p.start < start]
             after = [p.clip(stop, p.stop) for p in held[first:last][-1:] if p.stop > stop]
-            piece = Piece(start, stop, part, row, widths, [Incident(**incident) for incident in incidents], block)
+            about = [Sighting(*seen) for seen in sightings], [Incident(**incident) for incident in incidents], block
+            piece = Piece(start, stop, part, row, *about)
             held[first:last] = [*before, piece, *after]
             row += stop - start
 
@@ -107,23 +110,28 @@ class Index:
         """Each method's outcomes."""
         types = {}
         for method, own in grouped(cells, lambda cell: cell.method).items():
-            parts = dict.fromkeys(piece.part for cell in own for piece in self.held(cell))
-            merged = merge_types(method, (pair for part in parts for pair in part.types.items()))
+            seen = dict.fromkeys(sighting[:2] for cell in own for sighting in self._sightings(cell))
+            merged = merge_types(method, ((name, arrow.KINDS[kind]) for name, kind in seen))
             types[method] = {name: pa.float64() if kind == pa.null() else kind for name, kind in merged.items()}
         return types
 
     def width(self, cell: Cell, outcome: str) -> int:
-        return max((piece.widths.get(outcome, 0) for piece in self.held(cell)), default=0)
+        return max((seen.width for seen in self._sightings(cell) if seen.outcome == outcome), default=0)
+
+    def _sightings(self, cell: Cell) -> Iterator[Sighting]:
+        return (seen for piece in self.held(cell) for seen in piece.sightings if seen.replicate < piece.stop)
 
     def read(self, cell: Cell, outcome: str, element: int | None, start: int, stop: int) -> np.ndarray:
         """One outcome of some replicates, with NaN where it is missing."""
         runs = []
         for piece in self.held(cell, start, stop):
             for group, first, last in _groups(piece):
-                values = self._decoded(piece.part, group, outcome) if outcome in piece.part.types else np.empty((0, 0))
-                if values.ndim == 2 and element is not None and element < len(values):
-                    values = values[element]
-                runs.append(values[first:last] if values.ndim == 1 else np.full(last - first, np.nan))
+                key, kind, values = (piece.part, group, outcome), piece.part.types.get(outcome), None
+                if kind == arrow.VECTOR and element is not None:
+                    values = self._spill.element(key, element, partial(self._decode, *key))
+                elif kind not in (None, arrow.VECTOR):
+                    values = self._decoded(*key)
+                runs.append(np.full(last - first, np.nan) if values is None else values[first:last])
         return runs[0] if len(runs) == 1 else np.concatenate(runs or [np.empty(0)])
 
     def _group(self, part: Part, group: int, names: list[str]) -> pa.Table:
@@ -139,7 +147,7 @@ class Index:
         for cell, piece in wanted:
             tables = [read(piece.part, group).slice(first, last - first) for group, first, last in _groups(piece)]
             outcomes = {name: [c for table in tables for c in table[name].chunks] for name in piece.part.types}
-            yield Rows(cell, piece.start, piece.stop, outcomes, piece.widths, piece.incidents, piece.largest_block)
+            yield Rows(cell, piece.start, piece.stop, outcomes, piece.sightings, piece.incidents, piece.largest_block)
 
 
 def _overlapping(held: list[Piece], start: int, stop: int) -> Range:

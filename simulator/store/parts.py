@@ -33,6 +33,19 @@ class Incident:
     ranges: list[list[int]] = field(default_factory=list)
 
 
+class Sighting(NamedTuple):
+    """The first replicate of a piece at which an outcome had this type and, for a vector, this length.
+
+    Schemas and summaries come from the sightings within the current replicates, so they do not depend on what else
+    happens to be stored.
+    """
+
+    outcome: str
+    kind: str
+    width: int
+    replicate: int
+
+
 class Rows(NamedTuple):
     """Consecutive replicates of one cell."""
 
@@ -40,7 +53,7 @@ class Rows(NamedTuple):
     start: int
     stop: int
     outcomes: dict[str, list[pa.Array]]
-    widths: dict[str, int]
+    sightings: list[Sighting]
     incidents: list[Incident]
     largest_block: int
 
@@ -86,7 +99,7 @@ def write_part(sink: IO[bytes], pieces: list[Rows], fields: pa.Schema, types: Ty
         types = merge_types(pieces[0].cell.method, found)
     outcomes = {name: _column(pieces, name, kind) for name, kind in types.items()}
     ends = np.cumsum([rows.stop - rows.start for rows in pieces])
-    width = max([1, *(width for rows in pieces for width in rows.widths.values())])
+    width = max([1, *(seen.width for rows in pieces for seen in rows.sightings)])
     step = max(1, min(GROUP_ROWS, GROUP_VALUES // width))
     text = pa.dictionary(pa.int32(), pa.string())
     schema = pa.schema(
@@ -112,7 +125,8 @@ def write_part(sink: IO[bytes], pieces: list[Rows], fields: pa.Schema, types: Ty
             "generation": generation,
             "labelling": labelling([rows.cell for rows in pieces], fields),
             "pieces": [
-                [r.cell.key, r.start, r.stop, r.widths, [vars(i) for i in r.incidents], r.largest_block] for r in pieces
+                [r.cell.key, r.start, r.stop, r.sightings, [vars(i) for i in r.incidents], r.largest_block]
+                for r in pieces
             ],
         }
         writer.add_key_value_metadata({"simulator": json.dumps(about)})
@@ -121,6 +135,7 @@ def write_part(sink: IO[bytes], pieces: list[Rows], fields: pa.Schema, types: Ty
 
 def _column(pieces: list[Rows], name: str, kind: pa.DataType) -> pa.ChunkedArray:
     chunks = [c for rows in pieces for c in rows.outcomes.get(name) or [pa.nulls(rows.stop - rows.start, kind)]]
+    chunks = [pa.nulls(len(c), kind) if c.type != kind and c.null_count == len(c) else c for c in chunks]
     return pa.chunked_array([chunk if chunk.type == kind else chunk.cast(kind, safe=False) for chunk in chunks], kind)
 
 

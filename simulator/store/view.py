@@ -52,7 +52,7 @@ def _files(wanted: Run, fields: pa.Schema, types: Types) -> Iterator[tuple[Run, 
             yield run, True
         else:
             pending += run
-            size += sum((p.stop - p.start) * (1 + len(types) + sum(p.widths.values())) for _, p in run)
+            size += sum((p.stop - p.start) * (1 + len(types) + sum(seen.width for seen in p.sightings)) for _, p in run)
     if pending:
         yield pending, False
 

@@ -10,6 +10,7 @@ import io
 import linecache
 import pickle
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 MAIN = "_study"
 
@@ -30,15 +32,32 @@ class Code:
     folder: str
     sources: dict[str, tuple[str, bytes]] = field(default_factory=dict)
     pickled: bytes = b""
+    imported: list[str] = field(default_factory=list)  # the modules that loading ran
+    errors: Any = field(default_factory=dict)
+    _filters: list[Any] = field(default_factory=list)
 
     @classmethod
     def of_file(cls, path: Path) -> "Code":
         return cls(str(path.parent), {MAIN: (str(path), path.read_bytes())})
 
     def load(self) -> dict[str, Any]:
-        """Run the code afresh and return its names."""
+        """Run the code afresh and return its names. Its settings for warnings are kept apart, for `settings`."""
         self.install()
-        return pickle.loads(self.pickled) if self.pickled else vars(importlib.import_module(MAIN))
+        with warnings.catch_warnings(), np.errstate(all="warn", under="ignore"):
+            names = pickle.loads(self.pickled) if self.pickled else vars(importlib.import_module(MAIN))
+            self.errors, self._filters = np.geterr(), list(warnings.filters)
+        self.imported = [name for name in self.sources if name in sys.modules]
+        return names
+
+    @contextmanager
+    def settings(self) -> Iterator[None]:
+        """Apply what the study set on import with np.seterr and the warnings module."""
+        with warnings.catch_warnings(), np.errstate(**self.errors):
+            warnings.filters[:] = self._filters  # type: ignore[index]
+            yield
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_filters": []}  # they name classes that a worker may lack
 
     def install(self) -> None:
         """Serve local imports from the snapshot, and add to it those that it lacks."""

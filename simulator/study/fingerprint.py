@@ -4,13 +4,16 @@ Comments, formatting and docstrings do not count. Libraries count by version.
 """
 
 import ast
+import copyreg
 import dis
 import functools
 import hashlib
 import importlib
 import importlib.util
+import re
 import sys
-from collections.abc import Iterator
+import typing
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path, PurePath
@@ -21,8 +24,10 @@ import numpy as np
 
 from simulator.study.code import Code, is_local
 
-_REFLECTION = {"globals", "eval", "exec", "import_module", "__import__", "modules"}
-_NOT_BEHAVIOUR = {"__doc__", "__dict__", "__weakref__", "__firstlineno__", "__slotnames__", "_abc_impl"}
+_REFLECTION = {"globals", "eval", "exec", "__import__", "importlib", "import_module"}
+_NOT_BEHAVIOUR = re.compile(
+    r"__(doc|dict|weakref|firstlineno|slotnames|signature|pydantic_(?!fields__)\w+)__|_abc_impl"
+)
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
@@ -37,17 +42,23 @@ def version_of(library: str) -> str:
 
 
 @functools.lru_cache(maxsize=64)
-def _syntax(source: bytes) -> tuple[dict[int, str], list[ast.stmt]]:
-    """The syntax of the functions that start on each line, and the statements that are run for their effect."""
+def _tree(source: bytes) -> ast.Module:
     tree = ast.parse(source)
     for node in ast.walk(tree):
         if isinstance(node, (ast.Module, *_DEFINITIONS)) and ast.get_docstring(node) is not None:
             del node.body[0]
+    return tree
+
+
+@functools.lru_cache(maxsize=64)
+def _syntax(source: bytes) -> tuple[dict[int, str], list[ast.stmt]]:
+    """The syntax of the functions that start on each line, and the statements that are run for their effect."""
+    tree = _tree(source)
     functions: dict[int, str] = {}
     for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef | ast.Lambda):
-            line = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
-            functions[line] = functions.get(line, "") + ast.dump(node)
+        if isinstance(node, ast.FunctionDef):
+            line = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
+            functions[line] = ast.dump(node)
     return functions, [statement for statement in tree.body if _has_effect(statement)]
 
 
@@ -74,8 +85,12 @@ class Fingerprint:
         self.modules: set[str] = set()
         self._hash = hashlib.blake2b(digest_size=12)
         self._open: list[int] = []
-        self._done: dict[int, Any] = {}
+        self._done: dict[int, tuple[int, Any]] = {}
+        self.effects = False
         self._visit(function)
+        for name in sorted(code.imported):
+            self._module_effects(name)
+        self._add(code.errors)
         self.digest = self._hash.hexdigest()
 
     def _add(self, *facts: object) -> None:
@@ -115,14 +130,33 @@ class Fingerprint:
         elif isinstance(value, property):
             self._visit([value.fget, value.fset])
         elif value is not np.random.mtrand._rand:  # SciPy's distributions hold the global generator
-            self._visit([type(value), _state(value)])
+            self._object(value)
+
+    def _object(self, value: Any) -> None:
+        """What a wrapper wraps, or else what pickle would store."""
+        state: Any
+        try:
+            if wrapped := getattr(value, "__wrapped__", None):
+                state = [wrapped, vars(value) if is_local(sys.modules.get(type(value).__module__)) else None]
+            else:
+                state = copyreg.dispatch_table.get(type(value), lambda own: own.__reduce_ex__(4))(value)
+                state = state if isinstance(state, str) else [list(p) if isinstance(p, Iterator) else p for p in state]
+        except Exception:  # a lock or an open file, say
+            state = None
+        if state is None or (isinstance(value, np.ufunc) and "vectorized" in value.__name__):
+            self._everything()
+        self._visit([type(value), state])
+
+    def _everything(self) -> None:
+        """When in doubt: all the code that the study loaded."""
+        self._add([ast.dump(_tree(self.code.sources[name][1])) for name in sorted(self.code.imported)])
 
     def _named(self, value: FunctionType | type | ModuleType) -> None:
         home = value.__name__ if isinstance(value, ModuleType) else str(value.__module__)
         self._add(getattr(value, "__qualname__", home))
         if id(value) in self._done:
-            return
-        self._done[id(value)] = value
+            return self._add(self._done[id(value)][0])
+        self._done[id(value)] = (len(self._done), value)
         if home in sys.modules and home != "__main__" and not is_local(sys.modules[home]):
             self._library(home)
             if isinstance(value, FunctionType) and "<locals>" in value.__qualname__:
@@ -132,7 +166,7 @@ class Fingerprint:
         if isinstance(value, FunctionType):
             self._function(value)
         elif isinstance(value, type):
-            self._visit([value.__bases__, {k: v for k, v in vars(value).items() if k not in _NOT_BEHAVIOUR}])
+            self._visit([value.__bases__, {k: v for k, v in vars(value).items() if not _NOT_BEHAVIOUR.fullmatch(k)}])
         else:
             self._namespace(vars(value))
 
@@ -149,28 +183,33 @@ class Fingerprint:
         if name in self.modules:
             return
         self.modules.add(name)
-        if name in self.code.sources:
+        if name in self.code.sources and name in sys.modules:
             names = vars(sys.modules[name])
             for statement in _syntax(self.code.sources[name][1])[1]:
+                self.effects = True
                 self._add(ast.dump(statement))
                 self._visit([names.get(node.id) for node in ast.walk(statement) if isinstance(node, ast.Name)])
 
     def _function(self, function: FunctionType) -> None:
         code, names = function.__code__, function.__globals__
         source = next((source for path, source in self.code.sources.values() if path == code.co_filename), b"")
-        self._visit(_syntax(source)[0].get(code.co_firstlineno, code))
+        self._visit(code if code.co_name == "<lambda>" else _syntax(source)[0].get(code.co_firstlineno, code))
+        self._visit(_annotated_classes(list(function.__annotations__.values()), names))
         self._visit([function.__defaults__, function.__kwdefaults__, _closure(function), vars(function)])
         instructions = _instructions(code)
         for index, instruction in enumerate(instructions):
             if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME") and instruction.argval in names:
                 self._visit(names[instruction.argval])
+            elif instruction.opname == "LOAD_CONST" and isinstance(instruction.argval, str):
+                self._visit([names.get(name) for name in re.findall(r"@(\w+)", instruction.argval)])  # pandas queries
             elif instruction.opname == "IMPORT_NAME":
                 level, members = [i.argval for i in instructions[:index] if i.opname != "EXTENDED_ARG"][-2:]
                 self._import(instruction.argval, names, members, level)
-        if source and _REFLECTION & {i.argval for i in instructions if isinstance(i.argval, str)}:
+        if source and _REFLECTION & {i.argval for i in instructions if i.opname in ("LOAD_GLOBAL", "IMPORT_NAME")}:
             self._namespace(names)  # names are computed, so anything nearby may be used
             for path in sorted(Path(self.code.folder).glob("*.py")):
-                self._add(path.read_bytes())
+                with suppress(SyntaxError):
+                    self._add(ast.dump(_tree(path.read_bytes())))
                 self.code.sources.setdefault(path.stem, (str(path), path.read_bytes()))
 
     def _import(self, name: str, names: dict[str, Any], members: Any, level: int) -> None:
@@ -192,10 +231,17 @@ def _closure(function: FunctionType) -> list[Any]:
     return values
 
 
-def _state(value: Any) -> Any:
-    """What a wrapper wraps, or what pickle would store. Locks and open files have neither."""
-    try:
-        state = getattr(value, "__wrapped__", None) or value.__reduce_ex__(4)
-        return [list(p) if isinstance(p, Iterator) else p for p in state] if isinstance(state, tuple) else state
-    except Exception:
-        return None
+def _annotated_classes(annotations: Iterable[Any], names: dict[str, Any]) -> list[type]:
+    """The user's own classes among some annotations: levels are converted to them, so their code runs."""
+    found = []
+    for annotation in annotations:
+        if isinstance(annotation, str):
+            words = [names.get(word) for word in re.findall(r"\w+", annotation)]
+            found += _annotated_classes([word for word in words if not isinstance(word, str)], names)
+        elif isinstance(annotation, type):
+            found += [annotation] * (
+                annotation.__module__ == "__main__" or is_local(sys.modules.get(annotation.__module__))
+            )
+        else:
+            found += _annotated_classes(typing.get_args(annotation), names)
+    return found

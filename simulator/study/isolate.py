@@ -49,16 +49,38 @@ def _view_class(kind: type, attributes: tuple[str, ...]) -> type:
     """A subclass whose attributes are copied from the original on first use.
 
     Cached properties are computed on the original, which no method can change, so methods share that work safely.
+    A view that its method has changed computes its own.
     """
 
     def forward(name: str) -> cached_property[Any]:
-        return cached_property(lambda view: isolate(getattr(vars(view)[_ORIGINAL], name)))
+        def get(view: Any) -> Any:
+            original = vars(view)[_ORIGINAL]
+            if name in attributes or _same(view, original):
+                return isolate(getattr(original, name))
+            return getattr(kind, name).func(view)
+
+        return cached_property(get)
 
     def reduce(view: Any) -> Any:
         return object.__new__, (kind,), {name: getattr(view, name) for name in attributes}
 
     forwarded = {name: forward(name) for name in (*attributes, *_cached_names(kind))}
     return type(kind.__name__, (kind,), {**forwarded, "__reduce__": reduce, "__module__": kind.__module__})
+
+
+def _same(own: Any, original: Any) -> bool:
+    """Whether a copy is surely unchanged."""
+    if own is original or (type(own) is not type(original) and _ORIGINAL not in getattr(own, "__dict__", ())):
+        return own is original
+    if isinstance(own, np.ndarray):
+        return own.shape == original.shape and bool((own == original).all())
+    if isinstance(own, tuple | list | dict):
+        mine, theirs = members(own), members(original)
+        return mine.keys() == theirs.keys() and all(_same(item, theirs[key]) for key, item in mine.items())
+    if _ORIGINAL in getattr(own, "__dict__", ()):
+        touched = {name: item for name, item in vars(own).items() if name != _ORIGINAL}
+        return all(_same(item, getattr(original, name, None)) for name, item in touched.items())
+    return bool(own.equals(original)) if hasattr(own, "equals") else False
 
 
 def members(value: Any) -> dict[Any, Any]:

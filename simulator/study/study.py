@@ -5,6 +5,7 @@ import functools
 import inspect
 import types
 import typing
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,7 +29,9 @@ class Function:
 
     def __init__(self, name: str, function: Callable[..., Any], leading: int) -> None:
         self.name, self.call = name, function
-        every = list(inspect.signature(function).parameters.values())
+        every = list(
+            inspect.signature(function, follow_wrapped=not isinstance(function, functools.partial)).parameters.values()
+        )
         self.takes_any = any(p.kind is p.VAR_KEYWORD for p in every)
         self.parameters = {p.name: p for p in every[leading:] if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
         self.defaults = {name: p.default for name, p in self.parameters.items() if p.default is not p.empty}
@@ -162,6 +165,9 @@ def _name_entries(document: Document) -> dict[str, Any]:
         if not name.isidentifier() or found.setdefault(name, item) is not item:
             cure = "Define it with `def`, or name it in the study: study={'generate': generate, 'name': function}."
             raise document.error((), f"{item!r} has no name of its own. {cure}")
+        current = getattr(item, "__globals__", {}).get(name, item)
+        if getattr(current, "__qualname__", "") == getattr(item, "__qualname__", None) and current is not item:
+            warnings.warn(f"The config holds an earlier definition of {name}. Build the config again.", stacklevel=2)
         return name
 
     for section in ("methods", "measures", "figures"):

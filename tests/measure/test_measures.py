@@ -132,3 +132,16 @@ def test_a_control_variate_gains_what_theory_says(lab, n, least, theory):
     assert found.variance_gain > least
     assert found.variance_gain == pytest.approx(theory, rel=0.05)
     assert mcses(found, 3) < 4
+
+
+def test_a_control_that_fails_is_dropped_and_takes_no_replicates_with_it(lab):
+    lab.study(VECTORISED, "def patchy(data):\n    return {'c': np.where(data[:, 0] > 0, np.nan, data[:, 1])}")
+    measures = [{"mean": {"of": "estimate", "controls": [{"of": "c", "method": "patchy", "mean": 0}]}}]
+    results = lab.run(methods=["mean", "patchy"], measures=measures)
+    assert row(results).value == pytest.approx(results.replicates("mean").estimate.mean())
+    assert "not applied" in results.record["notes"][0]
+
+
+def test_a_level_is_refused_where_it_could_mean_limits_or_an_se(lab):
+    lab.study(VECTORISED, "def both(data):\n    return mean(data) | {'lower': data.min(-1), 'upper': data.max(-1)}")
+    assert "Add `se: se`" in lab.refusal(methods=["both"], measures=[{"coverage": {"truth": 0, "level": 0.5}}])

@@ -108,3 +108,10 @@ def test_large_data_get_small_blocks_even_if_generate_reduces_them(lab):
     """)
     table = lab.run(design={"n": [5, 200_000]}, replicates=4).replicates("mean")
     assert table.groupby("n").batch.max().tolist() == [128, 1]
+
+
+def test_the_order_of_a_set_is_the_same_in_every_worker(lab):
+    lab.study("def generate(rng, n): return {k: rng.normal() for k in set('abcdefgh')}\ndef mean(data): return data")
+    lab.run("two")
+    lab.run("one", jobs=1)
+    assert_same(lab.folder / "one", lab.folder / "two")

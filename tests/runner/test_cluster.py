@@ -21,14 +21,14 @@ STUDY = """
     def generate(rng, table):
         return np.loadtxt(table) + rng.normal(size=3), table
 
+    KEPT = []
+
     def mean(data):
         from tools.shift import SHIFT
+        KEPT[:] = data  # threads would mix this up
         time.sleep(0.002)
         assert ("dask" in os.getcwd()) == (os.path.dirname(data[1]) != os.path.dirname(__file__))
-        return {"estimate": data[0].mean() + SHIFT}
-
-    def deadly(data):
-        os._exit(9)
+        return {"estimate": KEPT[0].mean() + SHIFT}
 """
 
 
@@ -45,8 +45,8 @@ class Dask:
         command = [sys.executable, "-m", "dask", kind, *local, *words]
         self.processes.append(subprocess.Popen(command, cwd=self.folder, stderr=subprocess.DEVNULL))
 
-    def add_worker(self, *words):
-        self.start("worker", self.address, "--nthreads", "1", *(words or ["--no-nanny"]))
+    def add_worker(self, threads="1"):
+        self.start("worker", self.address, "--nthreads", threads, "--no-nanny")
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ def test_a_cluster_equals_a_local_run_through_deaths_arrivals_and_edits(lab, das
         patch.setattr(cluster_module, "WORKER_SECONDS", 0.2)
         lab.run(how={"dask": dask.address})
     dask.add_worker()
-    dask.add_worker()
+    dask.add_worker(threads="3")
     dask.client.wait_for_workers(2)
 
     def upheaval():

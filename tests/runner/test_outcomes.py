@@ -78,7 +78,7 @@ def test_vectorised_text_vectors_and_reused_buffers_are_stored(lab):
 
 
 def test_text_and_numbers_in_one_outcome_are_refused(lab):
-    lab.study(ONE_BY_ONE, method('{"x": "high" if data[0] > 1 else 1.0}'))
+    lab.study(ONE_BY_ONE, method('{"x": "high" if data[0] > 1 else 1.0, "y": 1}'))
     assert "Return one kind of value" in lab.refusal()
 
 

@@ -1,5 +1,7 @@
 import random
 
+import pandas as pd
+
 from lab import BOTH_FORMS
 from simulator.runner.schedule import share
 
@@ -9,7 +11,9 @@ def test_shares_tile_the_replicates_and_are_balanced():
     for _ in range(300):
         replicates, shards, vectorised = rng.randint(1, 10 ** rng.randint(1, 7)), rng.randint(1, 9), rng.random() < 0.5
         condition = rng.randint(0, 20)
-        shares = sorted(share(condition, replicates, (i + 1, shards), vectorised) for i in range(shards))
+        shares = sorted(
+            share(condition, replicates, (i + 1, shards), 2**14 if vectorised else 1) for i in range(shards)
+        )
         assert [start for start, _ in shares] + [replicates] == [0] + [stop for _, stop in shares]
         slack = max(128, replicates / 8) if vectorised else 1
         assert all(abs(stop - start - replicates / shards) <= slack for start, stop in shares)
@@ -34,3 +38,8 @@ def test_under_precision_a_shard_takes_whole_conditions(lab, capsys):
     lab.run()
     assert "none are missing" in capsys.readouterr().out
     lab.assert_clean()
+
+
+def test_shards_split_a_few_large_replicates_evenly(lab):
+    lab.run(replicates=8, design={"n": 200_000}, how={"shard": "2/4"})
+    assert sum(len(pd.read_parquet(path)) for path in lab.parts()) == 2

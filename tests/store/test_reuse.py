@@ -172,3 +172,24 @@ def test_random_edits_always_end_equal_to_a_clean_run(stored, seed):
             edit()
         stored.run()
         stored.assert_clean()
+
+
+def test_outcomes_seen_only_in_superseded_rows_leave_no_trace(lab):
+    lab.study("""
+        def generate(rng):
+            return rng.random()
+        def mean(data, n):
+            rare = data > 0.99 or n == 7
+            return {"flag": 0.5 if rare else False, "vector": [data] * (2 + rare), **({"extra": 1} if rare else {})}
+    """)
+    lab.run(replicates=1000, design={"n": [5, 6, 7]})
+    assert set(lab.run(replicates=5, design={"n": 6}).summary.outcome) == {"flag", "vector"}
+    lab.assert_clean()
+
+
+def test_settings_made_on_import_apply_to_that_study_alone(lab):
+    body = "def generate(rng): return rng.normal()\ndef mean(data, n): return {'x': np.exp(np.float64(1000 * data))}"
+    lab.study("import numpy as np\n_ = np.seterr(all='raise')", body)
+    assert lab.run().summary.failed[0] > 0
+    lab.study("import numpy as np", body)
+    assert lab.run().summary.failed[0] == 0

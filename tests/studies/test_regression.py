@@ -126,6 +126,8 @@ def test_a_fit_does_not_depend_on_the_rest_of_its_batch(condition):
         "1.5,2\n3,-4\n5,.25\n0,1",
         '\ufeff"dose","年齢"\r\n1.5,2\r\n3,-4\r\n5,.25\r\n0,1\r\n\r\n',
         "\ufeff1.5;2\n3;-4\n5;.25\n0;1\n",
+        "My design\n\na;b\n1,5;2\n;\n3;-4\n5;0,25\n0;1\n",
+        ",0,1\n0,1.5,2\n1,3,-4\n2,5,.25\n3,0,1",
     ],
 )
 def test_csv_dialects_give_the_same_columns(tmp_path, text):
@@ -138,9 +140,9 @@ def test_csv_dialects_give_the_same_columns(tmp_path, text):
     [
         (b"", "no rows"),
         (b"a,b\n", "no rows"),
-        (b"1,5;2\n3;4\n", "decimal points"),
-        (b"1,\n3,4\n5,6\n7,9\n", "cannot read"),
-        (b"1,nan\n3,4\n", "missing value"),
+        (b"0,1\n3,4\n", "may be a header"),
+        (b"1,\n3,4\n5,6\n7,9\n", "line 1"),
+        (b"a,sex\n1,f\n3,4\n", "'f' in column sex"),
         (b"\xff\xfe1\x00", "UTF-8"),
         (b"1\n2\n3\n", "coefficients needs 2 values"),
         (b"1,2\n1,3\n1,5\n", "linearly dependent"),

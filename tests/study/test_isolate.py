@@ -49,7 +49,6 @@ def test_changing_a_copy_leaves_the_original(wrap, reach):
 def test_cached_work_is_shared_but_cannot_be_spoilt():
     original, before = Shared(np.ones(3)), Shared.calls
     first, second = isolate(original), isolate(isolate(original))
-    first.x += 1
     first.doubled[:] = 0
     assert isinstance(second, Shared)
     assert second.doubled.tolist() == [2, 2, 2]
@@ -74,3 +73,11 @@ def test_a_method_that_sorts_in_place_harms_no_other_method_or_replicate(lab):
     together = lab.run(methods=["spoil", "look"])
     pd.testing.assert_frame_equal(alone, together.replicates("look"))
     assert together.summary.failed.sum() == 0
+
+
+def test_a_method_that_changes_its_copy_gets_cached_values_to_match():
+    original = Shared(np.ones(3))
+    rebound, edited = isolate(original), isolate(original)
+    rebound.x = np.zeros(3)
+    edited.x[0] = 4
+    assert [view.doubled[0] for view in (rebound, edited, isolate(original))] == [0, 8, 2]
