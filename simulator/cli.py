@@ -1,10 +1,12 @@
 """The command line. Each command imports what it needs, so that `--help` and errors are instant."""
 
+import _thread
 import argparse
 import errno
 import gc
 import signal
 import sys
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -129,6 +131,7 @@ def _replay(folder: str, method: str, replicate: int, at: list[str], pdb: bool) 
         if pdb:
             from pdb import post_mortem
 
+            signal.signal(signal.SIGINT, signal.default_int_handler)
             post_mortem(error.__traceback__)
         return 1
     print("\n".join(f"{name} = {value}" for name, value in outcomes.items()))
@@ -164,13 +167,23 @@ def execute(words: Sequence[str] | None = None) -> int:
         return 1
 
 
+def _interrupt(*_: object) -> None:
+    """Python drops an interrupt that lands in a finaliser, so it is repeated until the command has ended."""
+    again = threading.Timer(1, _thread.interrupt_main)
+    again.daemon = True
+    again.start()
+    raise KeyboardInterrupt
+
+
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's time limit is handled as Ctrl-C is
+    for stop in (signal.SIGINT, signal.SIGTERM):  # a scheduler's time limit is handled as Ctrl-C is
+        signal.signal(stop, _interrupt)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     gc.set_threshold(200_000)  # imports and plans make many objects and little garbage
     try:
         status = execute()
     finally:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
         if pool := sys.modules.get("simulator.runner.pool"):
             pool.stop_workers()
     gc.freeze()  # so that the interpreter's exit does not search them all

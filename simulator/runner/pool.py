@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
@@ -105,7 +106,7 @@ class _Processes(ParallelBackendBase):
                 self.workers, timeout=60, initializer=start, initargs=(os.getpid(), study), env=_ENVIRONMENT
             )
             _Processes.running = (self.surroundings, pool)
-            with _deaf_to_ctrl_c():
+            with _ctrl_c_held():
                 pool.submit(int)  # starts the workers
         return _Processes.running[1]
 
@@ -133,11 +134,13 @@ class _Processes(ParallelBackendBase):
 
 
 @contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
-    """Processes that start meanwhile inherit this, and so print no traceback if Ctrl-C comes while they import."""
+def _ctrl_c_held() -> Iterator[None]:
+    """Processes that start meanwhile inherit the hold, and so print no traceback if Ctrl-C comes while they import."""
     with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
+        if sys.platform != "win32":
+            resource_tracker.ensure_running()  # starting it would lift the hold
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
         yield
 
 
