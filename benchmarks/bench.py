@@ -23,7 +23,11 @@ DRAWS = {
 def _floor(name, replicates):
     """Seconds for the study's random draws and for writing its bytes, shared between two cores."""
     nbytes = sum(path.stat().st_size for path in OUT.glob("replicates/*/*"))
-    rng, block, began = np.random.Generator(np.random.SFC64(1)), bytes(2**20), time.perf_counter()
+    rng, block, began = (
+        np.random.Generator(np.random.SFC64(1)),
+        np.random.default_rng(1).bytes(2**20),
+        time.perf_counter(),
+    )
     for _ in range(replicates // 4096):
         DRAWS[name](rng, 4096)
     with open(OUT / "floor", "wb") as file:
@@ -34,14 +38,15 @@ def _floor(name, replicates):
 
 def flagships():
     for name, (replicates, design, methods) in FLAGSHIPS.items():
-        theirs, ours = side_by_side(
-            script("numpy_script.py", name, replicates, OUT), run(name, replicates, design, methods)
-        )
+        others = [
+            script("numpy_script.py", name, replicates, OUT),
+            *[script("simdesign.R", name, 50_000, 2)] * has_simdesign(),
+        ]
+        numpy, *simdesign, ours = side_by_side(*others, run(name, replicates, design, methods), rounds=5)
         floor, start = _floor(name, replicates), timed(run(name, 100, design, methods)).seconds
         yield f"{name}: {ours}; start-up {start:.2f} s, draws and bytes {floor:.2f} s"
-        yield f"  NumPy {theirs}: {theirs.seconds / ours.seconds:.1f}x"
-        if has_simdesign():
-            rate = max(last_number(timed(script("simdesign.R", name, 50_000, cores))) for cores in (1, 2))
+        yield f"  NumPy {numpy}: {numpy.seconds / ours.seconds:.1f}x"
+        for rate in map(last_number, simdesign):
             yield f"  SimDesign {rate:,.0f} a second: {replicates / ours.seconds / rate:.0f}x"
 
 

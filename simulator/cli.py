@@ -4,6 +4,7 @@ import _thread
 import argparse
 import errno
 import gc
+import os
 import signal
 import sys
 import threading
@@ -179,6 +180,8 @@ def main() -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):  # a scheduler's time limit is handled as Ctrl-C is
         signal.signal(stop, _interrupt)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # this process does no linear algebra, and idle threads spin
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own pool keeps faulting pages back in
     gc.set_threshold(200_000)  # imports and plans make many objects and little garbage
     try:
         status = execute()

@@ -157,6 +157,6 @@ def _store(experiment: Experiment, pieces: list[Rows], folder: Folder, report: b
         missing = [rows for rows in pieces if index.missing(rows.cell, 0, rows.stop)]
         for method, own in grouped(missing, lambda rows: rows.cell.method).items():
             with open(folder.scratch / "part", "wb") as sink:
-                crc = write_part(sink, own, fields[method], None, index.generation)
-            index.commit(folder.scratch / "part", own[0].cell.shelf, crc)
+                hashed = write_part(sink, own, fields[method], None, index.generation)
+            index.commit(folder.scratch / "part", own[0].cell.shelf, hashed)
         publish(experiment, folder, index, usable_cores(), report)

@@ -79,7 +79,9 @@ def validate(
 
 def generate(rng: np.random.Generator, batch: int, prepared: np.ndarray) -> Estimates:
     """The estimates â are independent and normal, with means a and variance 1."""
-    return Estimates(prepared, rng.standard_normal((len(prepared), batch)))
+    noise = rng.standard_normal((len(prepared), batch))
+    noise.setflags(write=False)  # so that methods share it without a copy
+    return Estimates(prepared, noise)
 
 
 def _shrunk(data: Estimates, c: np.ndarray) -> Outcomes:
@@ -110,17 +112,15 @@ def empirical_bayes(data: Estimates) -> Outcomes:
 def maice(data: Estimates) -> Outcomes:
     """Keep the harmonics up to the one with the smallest AIC. Returns loss."""
     a, noise = data.a, data.noise
-    aic = np.zeros(noise.shape[1])  # relative to the constant alone
-    loss = noise[0] ** 2 + a[1:] @ a[1:]
-    best_aic, best_loss = aic.copy(), loss.copy()
-    for j in range(1, len(a), 2):
+    gain, loss = np.zeros((2, noise.shape[1]))  # of the best choice among the later harmonics: in -AIC, and its loss
+    for j in range(len(a) - 2, 0, -2):
         e, true = noise[j : j + 2], a[j : j + 2]
         error = np.einsum("ij,ij->j", e, e)
-        aic += 4 - true @ true - error - 2 * true @ e
-        loss += error - true @ true
-        best_loss += (aic < best_aic) * (loss - best_loss)
-        np.minimum(best_aic, aic, out=best_aic)
-    return {"loss": best_loss}
+        gain += error + 2 * true @ e + (true @ true - 4)
+        kept = gain > 0
+        gain *= kept
+        loss = kept * (loss + error) + ~kept * (a[j:] @ a[j:])
+    return {"loss": loss + noise[0] ** 2}
 
 
 def truncated(data: Estimates, keep: Annotated[int, Ge(0)]) -> Outcomes:

@@ -50,7 +50,7 @@ class Outcomes:
                 self._columns[name].append(pa.nulls(gap))
             self._columns[name].append(chunk)
             self._filled[name] = self.count + len(chunk)
-            self.nbytes += chunk.nbytes
+            self.nbytes += 8 * len(chunk) * (np.shape(value)[1] if chunk.type == arrow.VECTOR else 1)
         self.count += keep.stop - keep.start
 
     def columns(self) -> dict[str, list[pa.Array]]:

@@ -23,6 +23,7 @@ _BLAS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA")
 _ENVIRONMENT = {f"{name}_NUM_THREADS": "1" for name in _BLAS} | {
     "VECLIB_MAXIMUM_THREADS": "1",
     "PYTHONHASHSEED": "6640",  # so that sets have one order in every worker; Dask gives its workers this seed too
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
     # glibc then keeps a block's memory for the next block; handing it back and faulting it in doubles the time
     "MALLOC_MMAP_THRESHOLD_": "30000000",
     "MALLOC_TRIM_THRESHOLD_": "100000000",

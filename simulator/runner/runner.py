@@ -131,10 +131,10 @@ class Runner:
         for path, signature in self._files.items():
             if self.pool.local and _signature(path) != signature:
                 raise RunError(f"The data file {path} changed during the run. Run again to use its new contents.")
-        for shelf, crc, contents in done.parts:
+        for shelf, hashed, contents in done.parts:
             if isinstance(contents, bytes):
                 (self.scratch / "part").write_bytes(contents)
-            self.index.commit(contents if isinstance(contents, Path) else self.scratch / "part", shelf, crc)
+            self.index.commit(contents if isinstance(contents, Path) else self.scratch / "part", shelf, hashed)
         for work, progress in zip(works, done.progress, strict=False):
             self.queue.learn(work, progress)
         begun = len(done.progress)

@@ -13,7 +13,7 @@ from simulator.runner.worker import Progress
 from simulator.store.index import Range
 from simulator.store.parts import GROUP_ROWS
 
-SHORTEST_TASK, LONGEST_TASK = 0.05, 1.0
+SHORTEST_TASK, LONGEST_TASK = 0.1, 1.0
 TASK_BYTES = 2**25
 
 
@@ -59,7 +59,7 @@ class Queue:
         self.left = 0
         self._costs: dict[str, Cost] = {}
         self._largest: dict[str, int] = {}
-        self._latest = Cost(LONGEST_TASK, 8)  # until something is known, one block is a task
+        self._latest: Cost | None = None
         self._lock = threading.Lock()
 
     def put_first(self, works: Iterable[Work]) -> None:
@@ -80,10 +80,11 @@ class Queue:
         """The next task and its seconds. Tasks shrink toward the end, so that workers finish together."""
         with self._lock:
             works: list[Work] = []
+            guess = Cost(8 * workers * SHORTEST_TASK / (self.left + 1), 32)  # if it is too low, the deadline steps in
             seconds, room = SHORTEST_TASK, 1.0
             while self.waiting and room > 0.25:
                 work = self.waiting.popleft()
-                cost = self._costs.get(work.recipe.key, self._latest)
+                cost = self._costs.get(work.recipe.key, self._latest or guess)
                 if not works:
                     seconds = min(max(self.left * cost.seconds / (4 * workers), SHORTEST_TASK), LONGEST_TASK)
                 each = len(work.analyses) * max(cost.seconds / seconds, cost.nbytes / TASK_BYTES)
@@ -99,7 +100,7 @@ class Queue:
     def _boundary(self, work: Work, wish: int) -> int:
         if wish >= work.stop:
             return work.stop
-        if wish - wish % GROUP_ROWS > work.start:
-            return wish - wish % GROUP_ROWS
+        if (whole := GROUP_ROWS * round(wish / GROUP_ROWS)) > work.start and wish - work.start > GROUP_ROWS / 2:
+            return min(whole, work.stop)
         largest = self.largest(work)
         return min(max(block_of(wish, largest)[0], block_of(work.start, largest)[1]), work.stop)

@@ -57,10 +57,9 @@ class _Session:
     current: "_Session | None" = None
 
     def __init__(self, job: Job) -> None:
-        own = {name: __version__ if name == "simulator" else version_of(name) for name in job.versions}
-        if other := [
-            f"{name} {own[name]}, not {wanted}" for name, wanted in job.versions.items() if own[name] != wanted
-        ]:
+        checked = {} if job.scratch else job.versions  # local workers run in the run's own environment
+        own = {name: __version__ if name == "simulator" else version_of(name) for name in checked}
+        if other := [f"{name} {own[name]}, not {wanted}" for name, wanted in checked.items() if own[name] != wanted]:
             raise RunError(f"A worker has {'; '.join(other)}. Give the workers the same library versions as this run.")
         try:
             names = job.code.load()
@@ -130,7 +129,7 @@ def _work(session: _Session, works: list[Work], seconds: float) -> tuple[list[Ro
         began = time.perf_counter()
         rows = session.simulation.run(work, deadline)
         took = time.perf_counter() - began
-        nbytes = sum(chunk.nbytes for r in rows for chunks in r.outcomes.values() for chunk in chunks)
+        nbytes = sum(own.nbytes() for own in rows)
         progress.append(Progress(rows[0].stop, took, nbytes, rows[0].largest_block))
         pieces += rows
         if rows[0].stop < work.stop or time.perf_counter() > deadline or sum(p.nbytes for p in progress) > MAX_BYTES:
@@ -144,5 +143,5 @@ def _work(session: _Session, works: list[Work], seconds: float) -> tuple[list[Ro
 def _write(job: Job, pieces: list[Rows]) -> tuple[str, str, Path | bytes]:
     cell, path = pieces[0].cell, job.scratch and job.scratch / os.urandom(8).hex()
     with open(path, "wb") if path else io.BytesIO() as sink:
-        crc = write_part(sink, pieces, job.fields[cell.method], None, job.generation)
-        return cell.shelf, crc, sink.getvalue() if isinstance(sink, io.BytesIO) else Path(sink.name)
+        hashed = write_part(sink, pieces, job.fields[cell.method], None, job.generation)
+        return cell.shelf, hashed, sink.getvalue() if isinstance(sink, io.BytesIO) else Path(sink.name)

@@ -37,8 +37,8 @@ def delete_superseded(folder: Folder, index: Index, cells: list[Cell]) -> int:
             continue
         if used:
             with open(folder.scratch / "part", "wb") as sink:
-                crc = write_part(sink, list(index.rows(used)), fields[used[0][0].method], None, index.generation)
-            index.commit(folder.scratch / "part", part.path.parent.name, crc)
+                hashed = write_part(sink, list(index.rows(used)), fields[used[0][0].method], None, index.generation)
+            index.commit(folder.scratch / "part", part.path.parent.name, hashed)
         part.path.unlink()
     current = {cell.shelf for cell in cells}
     for shelf in folder.parts.glob("*"):

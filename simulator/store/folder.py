@@ -123,20 +123,23 @@ class Folder:
 
     def adopt_view(self, built: Path, checksums: dict[Path, str]) -> None:
         built.replace(self.path / "replicates")
-        self.outputs |= {f"replicates/{path.relative_to(built).as_posix()}": crc for path, crc in checksums.items()}
+        self.outputs |= {
+            f"replicates/{path.relative_to(built).as_posix()}": hashed for path, hashed in checksums.items()
+        }
 
     def verify(self, outputs: dict[str, str], folder: Path) -> None:
         """Refuse to read a folder of outputs that is not as the run left it."""
-        for name, crc in outputs.items():
+        for name, hashed in outputs.items():
             path = self.path / name
-            if path.parent == folder and not (path.is_file() and checksum(path) == crc):
+            if path.parent == folder and not (path.is_file() and checksum(path) == hashed):
                 raise RunError(f"{path} is missing or damaged. Run the config again to repair it.")
 
     def is_intact(self, outputs: dict[str, str], verified: list[Path]) -> bool:
         """Whether the outputs of a finished run are as it left them. Links to verified parts are not read again."""
         known = {path.stat().st_ino: path.name.partition("-")[0] for path in verified}
         view = {path.relative_to(self.path).as_posix() for path in self.path.glob("replicates/*/*.parquet")}
-        paths = {self.path / name: crc for name, crc in outputs.items()}
+        paths = {self.path / name: hashed for name, hashed in outputs.items()}
         return view <= outputs.keys() and all(
-            path.is_file() and crc == (known.get(path.stat().st_ino) or checksum(path)) for path, crc in paths.items()
+            path.is_file() and hashed == (known.get(path.stat().st_ino) or checksum(path))
+            for path, hashed in paths.items()
         )

@@ -60,7 +60,6 @@ class Index:
         self.pieces: dict[tuple[str, str], list[Piece]] = defaultdict(list)
         self._decoded = lru_cache(maxsize=24)(self._decode)
         self._spill = Spill(root.parent)
-        self._footer = lru_cache(maxsize=32)(lambda part: pq.read_metadata(part.path))
         paths = [path for shelf in shelves for path in sorted((root / shelf).glob("*.parquet"))]
         with ThreadPoolExecutor(4) as threads:
             found = list(threads.map(lambda path: _open(path, verify), paths))
@@ -69,10 +68,10 @@ class Index:
             self._add(part, pieces)
         self.generation = 1 + max((part.generation for part in self.parts), default=0)
 
-    def commit(self, written: Path, shelf: str, crc: str) -> None:
+    def commit(self, written: Path, shelf: str, hashed: str) -> None:
         """Move a finished part onto its shelf, in one step that either happens or does not."""
         (self.root / shelf).mkdir(parents=True, exist_ok=True)
-        path = written.replace(self.root / shelf / f"{crc}-{os.urandom(6).hex()}.parquet")
+        path = written.replace(self.root / shelf / f"{hashed}-{os.urandom(6).hex()}.parquet")
         self._add(*_describe(path))
 
     def _add(self, part: Part, pieces: list[list[Any]]) -> None:
@@ -135,7 +134,8 @@ class Index:
         return runs[0] if len(runs) == 1 else np.concatenate(runs or [np.empty(0)])
 
     def _group(self, part: Part, group: int, names: list[str]) -> pa.Table:
-        with pq.ParquetFile(part.path, metadata=self._footer(part), pre_buffer=False) as file:
+        with pa.OSFile(str(part.path)) as source:
+            file = pq.ParquetFile(source, metadata=_footer(part.path), pre_buffer=False)
             return file.read_row_group(group, names, use_threads=False)
 
     def _decode(self, part: Part, group: int, outcome: str) -> np.ndarray:
@@ -161,6 +161,12 @@ def _groups(piece: Piece) -> Iterator[tuple[int, int, int]]:
         yield group, max(piece.row - group * size, 0), min(end - group * size, size)
 
 
+@lru_cache(maxsize=256)  # a part never changes
+def _footer(path: Path) -> pq.FileMetaData:
+    with pa.OSFile(str(path)) as source:
+        return pq.read_metadata(source)
+
+
 def _open(path: Path, verify: bool) -> tuple[Part, list[list[Any]]] | None:
     if verify and not path.name.startswith(checksum(path)):
         return None
@@ -171,8 +177,8 @@ def _open(path: Path, verify: bool) -> tuple[Part, list[list[Any]]] | None:
 
 
 def _describe(path: Path) -> tuple[Part, list[list[Any]]]:
-    with pq.ParquetFile(path) as file:
-        footer, fields = file.metadata, list(file.schema_arrow)
+    footer = _footer(path)
+    fields = list(footer.schema.to_arrow_schema())
     about = json.loads(footer.metadata[b"simulator"])
     outcomes = fields[[f.name for f in fields].index("replicate") + 1 :]
     types = {f.name: f.type for f in outcomes}

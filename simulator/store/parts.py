@@ -1,7 +1,7 @@
 """Write a part: one Parquet file that says which replicates it holds, named by its checksum."""
 
+import hashlib
 import json
-import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from xxhash import xxh3_64
 
 from simulator.errors import InputError
 from simulator.plan.design import Cell
@@ -56,6 +57,11 @@ class Rows(NamedTuple):
     sightings: list[Sighting]
     incidents: list[Incident]
     largest_block: int
+
+    def nbytes(self) -> int:
+        """About how much the outcomes take, in memory and on disk."""
+        widths = {seen.outcome: max(1, seen.width) for seen in self.sightings}
+        return 8 * (self.stop - self.start) * sum(widths.values())
 
 
 def label_fields(cells: list[Cell]) -> dict[str, pa.Schema]:
@@ -114,6 +120,7 @@ def write_part(sink: IO[bytes], pieces: list[Rows], fields: pa.Schema, types: Ty
         use_dictionary=[*fields.names, *(name for name, kind in types.items() if kind in (pa.int64(), pa.string()))],
         column_encoding={"replicate": "DELTA_BINARY_PACKED"},
         write_statistics=False,
+        write_batch_size=2**14,
         store_schema=False,  # so that text reads back as text, not as a category
     ) as writer:
         for first in range(0, ends[-1], step):
@@ -130,7 +137,7 @@ def write_part(sink: IO[bytes], pieces: list[Rows], fields: pa.Schema, types: Ty
             ],
         }
         writer.add_key_value_metadata({"simulator": json.dumps(about)})
-    return f"{checked.crc:08x}"
+    return checked.hash.hexdigest()
 
 
 def _column(pieces: list[Rows], name: str, kind: pa.DataType) -> pa.ChunkedArray:
@@ -153,16 +160,13 @@ class _Checksummed:
     closed = False
 
     def __init__(self, sink: IO[bytes]) -> None:
-        self.sink, self.crc = sink, 0
+        self.sink, self.hash = sink, xxh3_64()
 
     def write(self, data: bytes) -> int:
-        self.crc = zlib.crc32(data, self.crc)
+        self.hash.update(data)
         return self.sink.write(data)
 
 
 def checksum(path: Path) -> str:
-    crc = 0
     with open(path, "rb") as file:
-        while data := file.read(2**18):
-            crc = zlib.crc32(data, crc)
-    return f"{crc:08x}"
+        return hashlib.file_digest(file, xxh3_64).hexdigest()  # type: ignore[arg-type]

@@ -41,24 +41,35 @@ def version_of(library: str) -> str:
     return ",".join(metadata.version(name) for name in metadata.packages_distributions().get(library, [])) or "none"
 
 
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """A node and the statements within it, without the far more numerous expressions."""
+    yield node
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield from _statements(child)
+
+
+_dump = functools.lru_cache(maxsize=1024)(ast.dump)
+
+
 @functools.lru_cache(maxsize=64)
 def _tree(source: bytes) -> ast.Module:
     tree = ast.parse(source)
-    for node in ast.walk(tree):
+    for node in _statements(tree):
         if isinstance(node, (ast.Module, *_DEFINITIONS)) and ast.get_docstring(node) is not None:
             del node.body[0]
     return tree
 
 
 @functools.lru_cache(maxsize=64)
-def _syntax(source: bytes) -> tuple[dict[int, str], list[ast.stmt]]:
+def _syntax(source: bytes) -> tuple[dict[int, ast.FunctionDef], list[ast.stmt]]:
     """The syntax of the functions that start on each line, and the statements that are run for their effect."""
     tree = _tree(source)
-    functions: dict[int, str] = {}
-    for node in ast.walk(tree):
+    functions = {}
+    for node in _statements(tree):
         if isinstance(node, ast.FunctionDef):
             line = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
-            functions[line] = ast.dump(node)
+            functions[line] = node
     return functions, [statement for statement in tree.body if _has_effect(statement)]
 
 
@@ -193,7 +204,8 @@ class Fingerprint:
     def _function(self, function: FunctionType) -> None:
         code, names = function.__code__, function.__globals__
         source = next((source for path, source in self.code.sources.values() if path == code.co_filename), b"")
-        self._visit(code if code.co_name == "<lambda>" else _syntax(source)[0].get(code.co_firstlineno, code))
+        syntax = None if code.co_name == "<lambda>" else _syntax(source)[0].get(code.co_firstlineno)
+        self._visit(_dump(syntax) if syntax else code)
         self._visit(_annotated_classes(list(function.__annotations__.values()), names))
         self._visit([function.__defaults__, function.__kwdefaults__, _closure(function), vars(function)])
         instructions = _instructions(code)
