@@ -13,7 +13,7 @@ from simulator.runner.worker import Progress
 from simulator.store.index import Range
 from simulator.store.parts import GROUP_ROWS
 
-SHORTEST_TASK, LONGEST_TASK = 0.1, 1.0
+SHORTEST_TASK, LONGEST_TASK = 0.15, 1.5
 TASK_BYTES = 2**25
 
 
@@ -86,7 +86,7 @@ class Queue:
                 work = self.waiting.popleft()
                 cost = self._costs.get(work.recipe.key, self._latest or guess)
                 if not works:
-                    seconds = min(max(self.left * cost.seconds / (4 * workers), SHORTEST_TASK), LONGEST_TASK)
+                    seconds = min(max(self.left * cost.seconds / (3 * workers), SHORTEST_TASK), LONGEST_TASK)
                 each = len(work.analyses) * max(cost.seconds / seconds, cost.nbytes / TASK_BYTES)
                 stop = self._boundary(work, work.start + int(room / each))
                 works.append(work._replace(stop=stop))

@@ -3,14 +3,16 @@
 import io
 import os
 import pickle
+import sys
 import threading
 import time
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from simulator import __version__
 from simulator.errors import RunError, user_traceback
@@ -51,6 +53,12 @@ class Done(NamedTuple):
     parts: list[tuple[str, str, Path | bytes]]  # shelf, checksum, contents
 
 
+@lru_cache(maxsize=1)
+def _thread_pools(imported: int) -> ThreadpoolController:
+    """The BLAS and OpenMP libraries. The search is slow, so it is repeated only after new imports."""
+    return ThreadpoolController()
+
+
 class _Session:
     """A job as loaded in this process."""
 
@@ -65,7 +73,7 @@ class _Session:
             names = job.code.load()
         except Exception as error:
             raise RunError(f"A worker could not load the study.\n{user_traceback(error)}") from None
-        threadpool_limits(1)  # sums differ in their last bits with the number of BLAS threads
+        _thread_pools(len(sys.modules)).limit(limits=1)  # sums differ in their last bits with the number of threads
         self.job = job
         self.simulation = Simulation(names, {name: [*own.names, "replicate"] for name, own in job.fields.items()})
         self.cleared: set[Any] = set()
