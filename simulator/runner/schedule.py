@@ -1,4 +1,4 @@
-"""Cut the missing work into tasks of about a second. Timings shape tasks and files, never blocks or numbers."""
+"""Cut the missing work into tasks of a second or two. Timings shape tasks and files, never blocks or numbers."""
 
 import itertools
 import threading
