@@ -87,7 +87,7 @@ def test_concurrent_shards_with_one_killed_and_a_plain_run_equal_a_local_run(lab
     lab.study(ONE_BY_ONE, SLOW)
     lab.save(replicates=600, design={"n": [5, 6]}, methods=[{"slow": {"pause": 0.004}}, "noisy"])
     shards = [lab.start("--shard", f"{number}/3", "--jobs", "1") for number in (1, 2, 3)]
-    wait_until(lambda: len(lab.parts()) > 12)
+    wait_until(lambda: len(lab.parts()) > 4)
     shards[1].kill()
     assert [shard.wait() for shard in shards] == [0, -9, 0]
     assert not (lab.out / "summary.parquet").exists()
