@@ -10,10 +10,9 @@ from simulator.config.document import read
 from simulator.config.locate import named_configs, shipped_studies
 from simulator.config.schema import schema
 from simulator.errors import PACKAGE, InputError
+from simulator.plan.levels import SUPPLIED
 from simulator.study.code import study_imports
 from simulator.study.study import Function, Study, load_file
-
-_SUPPLIED = ("rng", "batch", "prepared")
 
 
 def catalogue() -> Iterator[str]:
@@ -34,7 +33,7 @@ def _describe(name: str, study: Study) -> Iterator[str]:
         return textwrap.fill(line, 110, initial_indent="  ", subsequent_indent="      ")
 
     def parameters(function: Function) -> list[str]:
-        names = [name for name in function.parameters if name not in _SUPPLIED]
+        names = [name for name in function.parameters if name not in SUPPLIED]
         return [f"{n}={function.defaults[n]!r}" if function.defaults.get(n) is not None else n for n in names]
 
     yield f"\nStudy {name}"

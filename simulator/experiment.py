@@ -10,7 +10,7 @@ from typing import Any
 from simulator import __version__
 from simulator.config.document import Document
 from simulator.config.model import Config, Selection, checked, entries
-from simulator.errors import InputError, RunError, user_traceback
+from simulator.errors import InputError, user_traceback
 from simulator.measure import forms
 from simulator.measure.outline import Outline
 from simulator.measure.precision import target_rows
@@ -81,7 +81,7 @@ class Experiment:
         try:
             cells = [Cell(**cell) for cell in json.loads((folder.own / "cells.json").read_bytes())]
         except (OSError, ValueError):
-            raise RunError(f"The run in {folder.path} is not finished. Run its config again to finish it.") from None
+            raise folder.unfinished() from None
         document = stored_document(folder)
         experiment = cls(document, config := checked(document), cells, record)
         own = [name for _, name, _ in entries("measures", config.measures) if name not in forms.KINDS]

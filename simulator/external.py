@@ -20,7 +20,7 @@ from simulator.runner.pool import usable_cores
 from simulator.store import arrow
 from simulator.store.folder import Folder
 from simulator.store.index import Index
-from simulator.store.parts import Rows, Sighting, label_fields, write_part
+from simulator.store.parts import Rows, Sighting, label_fields
 from simulator.table import Table, read_table
 from simulator.values import as_list, describe, digest, grouped, text
 
@@ -156,7 +156,5 @@ def _store(experiment: Experiment, pieces: list[Rows], folder: Folder, report: b
         folder.begin(experiment.record)
         missing = [rows for rows in pieces if index.missing(rows.cell, 0, rows.stop)]
         for method, own in grouped(missing, lambda rows: rows.cell.method).items():
-            with open(folder.scratch / "part", "wb") as sink:
-                hashed = write_part(sink, own, fields[method], None, index.generation)
-            index.commit(folder.scratch / "part", own[0].cell.shelf, hashed)
+            index.write(own, fields[method], folder.scratch)
         publish(experiment, folder, index, usable_cores(), report)

@@ -6,6 +6,8 @@ import pickle
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -108,23 +110,30 @@ class _Session:
             self.cleared |= keys
 
 
+@contextmanager
+def _working(job: Job) -> Iterator[_Session]:
+    """The job's session, held alone and under the study's own settings."""
+    with _ONE_TASK, (session := _Session.open(job)).job.code.settings():
+        yield session
+
+
 def try_method(job: Job, payload: bytes, wanted: set[str]) -> probe.Probe:
     def load(fresh: bool) -> tuple[Simulation, list[Work]]:
         session = _Session.open(job, fresh)
         return session.simulation, session.works(payload)
 
-    with _ONE_TASK, _Session.open(job).job.code.settings():
+    with _working(job):
         return probe.probe(load, wanted)
 
 
 def largest_blocks(job: Job, payload: bytes) -> list[int]:
-    with _ONE_TASK, (session := _Session.open(job)).job.code.settings():
+    with _working(job) as session:
         return [session.simulation.largest(work) for work in session.works(payload)]
 
 
 def compute(job: Job, payload: bytes, seconds: float) -> Done:
     """Work for about this long at most, and write a part for each method and setting of its options."""
-    with _ONE_TASK, (session := _Session.open(job)).job.code.settings():
+    with _working(job) as session:
         pieces, progress = _work(session, session.works(payload), seconds)
     return Done(progress, [_write(job, own) for own in grouped(pieces, lambda rows: rows.cell.variant).values()])
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from simulator.plan.design import Cell
 from simulator.store.folder import Folder
 from simulator.store.index import Index, Part, Piece
-from simulator.store.parts import label_fields, write_part
+from simulator.store.parts import label_fields
 from simulator.values import grouped
 
 
@@ -36,9 +36,7 @@ def delete_superseded(folder: Folder, index: Index, cells: list[Cell]) -> int:
         if _share(part, used) == 1:
             continue
         if used:
-            with open(folder.scratch / "part", "wb") as sink:
-                hashed = write_part(sink, list(index.rows(used)), fields[used[0][0].method], None, index.generation)
-            index.commit(folder.scratch / "part", part.path.parent.name, hashed)
+            index.write(list(index.rows(used)), fields[used[0][0].method], folder.scratch)
         part.path.unlink()
     current = {cell.shelf for cell in cells}
     for shelf in folder.parts.glob("*"):

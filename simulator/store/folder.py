@@ -44,8 +44,11 @@ class Folder:
     def finished_record(self) -> dict[str, Any]:
         record = self.existing_record()
         if record["status"] != "complete" or not (self.path / "summary.parquet").exists():
-            raise RunError(f"The run in {self.path} is not finished. Run its config again to finish it.")
+            raise self.unfinished()
         return record
+
+    def unfinished(self) -> RunError:
+        return RunError(f"The run in {self.path} is not finished. Run its config again to finish it.")
 
     def claim(self) -> None:
         """Make this a results folder, unless it holds something else."""

@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 
 from simulator.plan.design import Cell
 from simulator.store import arrow
-from simulator.store.parts import Incident, Rows, Sighting, Types, checksum, merge_types
+from simulator.store.parts import Incident, Rows, Sighting, Types, checksum, merge_types, write_part
 from simulator.store.spill import Spill
 from simulator.values import grouped
 
@@ -56,7 +56,6 @@ class Index:
     def __init__(self, root: Path, shelves: Iterable[str], verify: bool = True) -> None:
         self.root = root
         self.parts: list[Part] = []
-        self.damaged: list[Path] = []
         self.pieces: dict[tuple[str, str], list[Piece]] = defaultdict(list)
         self._decoded = lru_cache(maxsize=24)(self._decode)
         self._spill = Spill(root.parent)
@@ -73,6 +72,12 @@ class Index:
         (self.root / shelf).mkdir(parents=True, exist_ok=True)
         path = written.replace(self.root / shelf / f"{hashed}-{os.urandom(6).hex()}.parquet")
         self._add(*_describe(path))
+
+    def write(self, pieces: list[Rows], fields: pa.Schema, scratch: Path) -> None:
+        """Store rows that this process holds as one new part."""
+        with open(scratch / "part", "wb") as sink:
+            hashed = write_part(sink, pieces, fields, None, self.generation)
+        self.commit(scratch / "part", pieces[0].cell.shelf, hashed)
 
     def _add(self, part: Part, pieces: list[list[Any]]) -> None:
         self.parts.append(part)

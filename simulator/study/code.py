@@ -151,13 +151,14 @@ class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, functools.cached_property):
             return functools.cached_property, (obj.func,), {"attrname": obj.attrname}
-        if isinstance(obj, functools._lru_cache_wrapper) and _is_local_function(obj):
+        if isinstance(obj, functools._lru_cache_wrapper) and is_users(obj):
             return _cached, (obj.__wrapped__, obj.cache_parameters())
         return super().reducer_override(obj)
 
 
-def _is_local_function(function: Any) -> bool:
-    return function.__module__ == "__main__" or is_local(sys.modules.get(function.__module__))
+def is_users(defined: Any) -> bool:
+    """Whether a function or class comes from a notebook, a script or a local module."""
+    return defined.__module__ == "__main__" or is_local(sys.modules.get(defined.__module__))
 
 
 def _cached(function: Any, parameters: dict[str, Any]) -> Any:

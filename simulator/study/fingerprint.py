@@ -22,7 +22,7 @@ from typing import Any
 
 import numpy as np
 
-from simulator.study.code import Code, is_local
+from simulator.study.code import Code, is_local, is_users
 
 _REFLECTION = {"globals", "eval", "exec", "__import__", "importlib", "import_module"}
 _NOT_BEHAVIOUR = re.compile(
@@ -251,9 +251,7 @@ def _annotated_classes(annotations: Iterable[Any], names: dict[str, Any]) -> lis
             words = [names.get(word) for word in re.findall(r"\w+", annotation)]
             found += _annotated_classes([word for word in words if not isinstance(word, str)], names)
         elif isinstance(annotation, type):
-            found += [annotation] * (
-                annotation.__module__ == "__main__" or is_local(sys.modules.get(annotation.__module__))
-            )
+            found += [annotation] * is_users(annotation)
         else:
             found += _annotated_classes(typing.get_args(annotation), names)
     return found
