@@ -35,6 +35,7 @@ def summarising(
 def stamp(experiment: Experiment, folder: Folder, index: Index) -> str:
     """Identifies everything that the outputs are made from."""
     facts = {key: experiment.record[key] for key in ("config", "config_folder", "study", "fingerprints", "versions")}
+    facts["rebuilt"] = experiment.record.get("rebuilt", False)
     cells = [(cell.shelf, cell.key) for cell in experiment.cells]
     return digest(repr(facts), cells, sorted(part.path.name for part in index.parts), str(folder.path))
 

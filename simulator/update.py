@@ -99,6 +99,7 @@ def rebuild(path: str | Path, quiet: bool = False) -> Results:
         if lacking := next((cell for cell in experiment.cells if index.missing(cell, 0, cell.replicates)), None):
             folder.begin(experiment.record)
             raise RunError(f"Replicates of {lacking} are missing. Run the config again to compute them.")
+        experiment.record["rebuilt"] = True  # perhaps with other measures or drawings, so the next run writes its own
         folder.begin(experiment.record, keep_cells=True)
         publish(experiment, folder, index, usable_cores(), report=True)
     return Results(folder.path)

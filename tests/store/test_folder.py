@@ -79,6 +79,15 @@ def test_report_draws_the_studys_own_figures_only_from_the_code_that_ran(lab):
     assert "needs the study file as it was" in (rebuild(lab.out).path / "report.html").read_text("utf-8")
 
 
+def test_a_summary_rebuilt_with_an_edited_measure_does_not_pass_for_the_originals(lab):
+    lab.study(VECTORISED, "def scaled(se):\n    return 2 * se")
+    first = lab.run(measures=["scaled"], figures=[]).summary.value[0]
+    lab.edit("2 * se", "4 * se")
+    assert rebuild(lab.out).summary.value[0] == 2 * first
+    lab.edit("4 * se", "2 * se")
+    assert lab.run().summary.value[0] == first
+
+
 def test_an_edit_of_a_data_file_during_a_run_is_not_mixed_in(lab):
     lab.study("def generate(table):\n    open(table, 'a').write('1')\ndef mean(data):\n    return {'x': 1}")
     lab.study("1", name="table.txt")
