@@ -7,13 +7,13 @@ from simulator.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from simulator.api import run
-    from simulator.external import summarize
+    from simulator.external.summarize import summarize
     from simulator.results import Results, load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["InputError", "Results", "RunError", "load", "run", "summarize"]
 
-_HOMES = {"run": "api", "summarize": "external", "Results": "results", "load": "results"}
+_HOMES = {"run": "api", "summarize": "external.summarize", "Results": "results", "load": "results"}
 
 
 def __getattr__(name: str) -> Any:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from simulator.config.locate import find_study, open_config
 from simulator.errors import InputError
 from simulator.runner.pool import Pool, usable_jobs
-from simulator.study.code import study_imports
 
 if TYPE_CHECKING:
     from simulator.results import Results
@@ -28,20 +27,43 @@ def run(
     retry_failed: bool = False,
     quiet: bool = False,
 ) -> "Results":
-    """Run a config (a name, a path or a dict), computing only what `out` lacks.
+    """Run a config, computing only what its results folder lacks.
 
-    `set` holds changes such as "design.n=[10, 20]". `dask` is a scheduler's address or a `Client`. `shard` is "I/N".
+    Args:
+        config: The path of a YAML file, the name of a config in ./configs or of a shipped one, or a dict with the
+            same keys. In a dict, the study, methods, measures and figures may be functions.
+        out: The results folder. The default is results/NAME, and results/study for a dict.
+        jobs: The number of worker processes. The default is the cores that this process may use.
+        replicates: A number to use in place of the config's.
+        set: Changes to the config, such as ["seed=2", "design.n=[10, 20]"].
+        report: Whether to write the report, figures and tables, besides the replicates and the summary.
+        dask: A Dask `Client`, or a scheduler's address, to run on in place of local workers.
+        shard: "I/N", to compute only part I of N. A later run without it writes the results.
+        retry_failed: Whether to compute again the stored replicates that failed.
+        quiet: Whether to print nothing.
+
+    Returns:
+        The `Results`, with the summary as a data frame in `.summary`.
+
+    Raises:
+        InputError: The config, the study or an argument is wrong.
+        RunError: The run could not finish. What it had computed is stored.
     """
     document, part = open_config(config, set, replicates), _shard(shard)
-    path, study = Path("results", document.name) if out is None else Path(out), document.data.get("study")
-    with study_imports(), closing(_pool(dask, usable_jobs(jobs))) as pool:
-        if not path.exists():  # there is surely work to do: let the workers start while the rest is imported
-            pool.warm(find_study(document, study) if isinstance(study, str) else None)
+    path, name = Path("results", document.name) if out is None else Path(out), document.data.get("study")
+    with closing(_pool(dask, usable_jobs(jobs))) as pool:
+        # Workers start while the rest is imported. To check stored work, one is enough.
+        pool.start(1 if path.exists() else pool.jobs, find_study(document, name) if isinstance(name, str) else None)
+        from simulator import pipeline
         from simulator.results import Results
-        from simulator.update import update
+        from simulator.runner.log import Log
+        from simulator.store.folder import Folder
+        from simulator.study.code import study_imports
 
-        update(document, path, pool, part, retry_failed, report, quiet)
-    return Results(path, lambda: open_config(config, set, replicates))
+        options = pipeline.Options(shard=part, retry_failed=retry_failed, report=report)
+        with study_imports():
+            study = pipeline.run(document, Folder(path), pool, options, Log(quiet))
+    return Results(path, None if study.is_file else study.names)
 
 
 def _shard(shard: str | None) -> tuple[int, int] | None:
@@ -53,9 +75,9 @@ def _shard(shard: str | None) -> tuple[int, int] | None:
     return int(match[1]), int(match[2])
 
 
-def _pool(dask: Any, cores: int) -> Pool:
+def _pool(dask: Any, jobs: int) -> Pool:
     if dask is None:
-        return Pool(cores)
+        return Pool(jobs)
     try:
         from simulator.runner.cluster import Cluster
     except ImportError:

@@ -1,11 +1,13 @@
-"""The two errors that users see, and the wording that their messages share."""
+"""The errors that users see, and the wording that their messages share."""
 
 import difflib
+import os
 import traceback
 from collections.abc import Iterable
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent
+_ENGINE, _SHIPPED = os.path.join(PACKAGE, ""), os.path.join(PACKAGE, "shipped", "")
 
 
 class InputError(ValueError):
@@ -20,9 +22,16 @@ class RunError(RuntimeError):
     status = 1
 
 
+class Unfinished(RunError):
+    """The machine or the cluster stopped the run, which can go on from where it is."""
+
+
 def listing(names: Iterable[object], most: int = 30) -> str:
+    """Names for a message, with a count in place of those past `most`."""
     shown = [str(name) for name in names]
-    return ", ".join(shown[:most] + [f"and {len(shown) - most:,} more"] * (len(shown) > most)) or "none"
+    if len(shown) > most:
+        shown[most:] = [f"and {len(shown) - most:,} more"]
+    return ", ".join(shown) or "none"
 
 
 def unknown(what: str, name: object, allowed: Iterable[object]) -> str:
@@ -34,12 +43,15 @@ def unknown(what: str, name: object, allowed: Iterable[object]) -> str:
 
 
 def is_ours(filename: str) -> bool:
-    path = Path(filename)
-    return path.is_relative_to(PACKAGE) and not path.is_relative_to(PACKAGE / "shipped")
+    """Whether a file belongs to the engine. The shipped studies count as the user's."""
+    return filename.startswith(_ENGINE) and not filename.startswith(_SHIPPED)
 
 
 def user_traceback(error: BaseException) -> str:
     """Format an exception without the frames of this package and of the import machinery."""
-    report = traceback.TracebackException.from_exception(error)
-    report.stack[:] = [f for f in report.stack if not is_ours(f.filename) and not f.filename.startswith("<frozen")]
-    return "".join(report.format()).rstrip()
+    whole = traceback.TracebackException.from_exception(error)
+    report: traceback.TracebackException | None = whole
+    while report:
+        report.stack[:] = [f for f in report.stack if not is_ours(f.filename) and not f.filename.startswith("<frozen")]
+        report = report.__cause__ or report.__context__
+    return "".join(whole.format()).rstrip()

@@ -3,24 +3,41 @@
 import base64
 import html
 import io
-from collections.abc import Callable
+import tempfile
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from simulator.config.document import Document
 from simulator.errors import InputError, unknown
-from simulator.experiment import stored_document
-from simulator.runner import replay
-from simulator.store.folder import Folder
+from simulator.outputs.stored import write_partial
+from simulator.outputs.write import write_replicates
+from simulator.runner.replay import Replay, stored_plan
+from simulator.store.folder import Folder, Outputs
+from simulator.store.record import Record
+from simulator.study.code import study_imports
 from simulator.values import file_name, matches
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def load(path: str | Path) -> "Results":
-    """Open finished results. This runs none of the study's code."""
+def load(path: str | Path, partial: bool = False) -> "Results":
+    """Open a results folder. This runs none of the study's code.
+
+    Args:
+        path: The folder, which was the `out` of a run.
+        partial: Whether to open a run that is still going or was interrupted. The results then hold each cell's
+            unbroken first replicates, as they are now, and leave out the study's own measures.
+
+    Returns:
+        The `Results`.
+
+    Raises:
+        InputError: The folder holds no results.
+        RunError: The run is not finished, and `partial` is false.
+    """
+    if partial and Folder(path).existing_record().status == "unfinished":
+        return PartialResults(path)
     Folder(path).finished_record()
     return Results(path)
 
@@ -30,41 +47,61 @@ def _name(method: Any) -> str:
 
 
 class Results:
-    def __init__(self, path: str | Path, document: Callable[[], Document] | None = None) -> None:
-        self.path = Path(path).absolute()
-        self._folder = Folder(self.path)
-        self._stamp = self._folder.record().get("stamp")
-        self._document = document or (lambda: stored_document(self._folder))
+    """The results of a run. `simulator.run`, `simulator.load` and `simulator.summarize` return them.
+
+    Attributes:
+        path: The results folder.
+    """
+
+    def __init__(self, path: str | Path, functions: dict[str, Any] | None = None) -> None:
+        self.path, self._functions = Path(path).absolute(), functions
+        self._run = self._outputs = Folder(self.path)
+        self._opened = self._outputs.record()
         summary = self.path / "summary.parquet"
-        self._summary = summary.read_bytes() if self._stamp and summary.exists() else None
+        self._summary = summary.read_bytes() if summary.exists() else None
+
+    def _current(self) -> Record:
+        """The record, if the folder is still as it was when it was opened."""
+        record = self._outputs.finished_record()
+        if self._summary and self._opened and self._opened.outputs != record.outputs:
+            if (self._opened.config, self._opened.parts_hash) != (record.config, record.parts_hash):
+                raise InputError(f"{self.path} has been run again since. Open it afresh with simulator.load.")
+        return record
 
     @cached_property
     def record(self) -> dict[str, Any]:
-        """The contents of run.json: config, versions, findings, claims and troubles."""
-        return self._folder.finished_record()
+        """The contents of run.json, as a dict: the config, versions, findings, claims, notes and failures."""
+        return (self._opened if self._summary and self._opened else self._outputs.finished_record()).fields()
 
     @cached_property
     def summary(self) -> "pd.DataFrame":
-        """One row for each measure, with its Monte Carlo standard error."""
+        """A data frame with a row for each measure of each method in each condition: its `value` and its `mcse`."""
         import pandas as pd
 
         if self._summary is None:
-            self._folder.finished_record()
-        return pd.read_parquet(io.BytesIO(self._summary) if self._summary else self.path / "summary.parquet")
+            self._outputs.finished_record()
+        return pd.read_parquet(io.BytesIO(self._summary) if self._summary else self._outputs.path / "summary.parquet")
 
     def replicates(self, method: Any, /, **levels: Any) -> "pd.DataFrame":
-        """A method's outcomes, one row for each replicate; `levels` picks factors' and options' levels."""
+        """Read a method's outcomes.
+
+        Args:
+            method: The method's name, or its function.
+            **levels: Levels of factors and options to keep, as in `n=20` or `n=[20, 40]`.
+
+        Returns:
+            A data frame with a row for each replicate: its levels, its number in `replicate`, and its outcomes.
+        """
         import pyarrow.compute as pc
         import pyarrow.dataset as ds
 
-        record = self._folder.finished_record()
-        if self._stamp not in (None, record["stamp"]):
-            raise InputError(f"{self.path} has been run again since. Open it afresh with simulator.load.")
-        folder = self.path / "replicates" / file_name(_name(method))
+        record, folder = self._current(), self._replicates_folder() / file_name(_name(method))
         if not folder.is_dir():
             raise InputError(unknown("method", method, sorted(path.name for path in folder.parent.iterdir())))
-        self._folder.verify(record["outputs"], folder)
-        dataset, keep = ds.dataset(sorted(map(str, folder.glob("*.parquet")))), pc.scalar(True)
+        self._outputs.verify(record, folder)
+        if not (files := sorted(map(str, folder.glob("*.parquet")))):
+            raise InputError(f"No replicates of {_name(method)} are stored yet.")
+        dataset, keep = ds.dataset(files), pc.scalar(True)
         names = dataset.schema.names[: dataset.schema.names.index("replicate")]
         for name, wanted in levels.items():
             if name not in names:
@@ -75,26 +112,74 @@ class Results:
             keep &= pc.field(name).isin(present.filter(chosen))
         return dataset.to_table(filter=keep).to_pandas()
 
+    def _replicates_folder(self) -> Path:
+        return self._outputs.path / "replicates"
+
     def data(self, replicate: int, /, **levels: Any) -> Any:
-        """Generate one replicate's data again. This runs the study."""
-        return replay.data(self._document(), self._folder, int(replicate), levels)
+        """Generate the data of a stored replicate again. This runs the study.
+
+        Args:
+            replicate: Its number, from 0.
+            **levels: Enough levels of factors to pick one condition.
+
+        Returns:
+            What `generate` returned; for a vectorised study, without the batch axis.
+
+        Raises:
+            InputError: The study or something that it uses has changed, so these would be other data.
+        """
+        with study_imports():
+            return self._replay(None, replicate, levels).data()
 
     def replay(self, method: Any, replicate: int, /, **levels: Any) -> dict[str, Any]:
-        """Run a method on one replicate again, in this process, so that its error can be debugged."""
-        return replay.outcomes(self._document(), self._folder, _name(method), int(replicate), levels)
+        """Run a method on a stored replicate again, in this process, so that its error can be debugged.
+
+        Args:
+            method: The method's name, or its function. If it has been edited, a warning says so.
+            replicate: The replicate's number, from 0.
+            **levels: Enough levels of factors and options to pick one cell.
+
+        Returns:
+            The outcomes, by name. The method's own exception is not caught.
+
+        Raises:
+            InputError: The study or something that it uses has changed, so this would be another replicate.
+        """
+        with study_imports():
+            return self._replay(_name(method), replicate, levels).outcomes()
+
+    def _replay(self, method: str | None, replicate: int, levels: dict[str, Any]) -> Replay:
+        if self._summary:
+            self._current()
+        return Replay(self._run, stored_plan(self._run, self._functions), method, int(replicate), levels)
 
     def __repr__(self) -> str:
-        return f"<Results in {self.path}>"
+        return f"<{type(self).__name__} in {self.path}>"
 
     def _repr_html_(self) -> str | None:
-        if self._stamp is None:
+        if self._summary is None:
             return None
         record = self.record
         lines = [*record["findings"], *(f"{c['verdict']}: {c['text']}" for c in record["claims"]), *record["notes"]]
         parts = [f"<p>{html.escape(line)}</p>" for line in lines]
         parts.append(self.summary.dropna(axis="columns", how="all").to_html(max_rows=30, index=False, na_rep=""))
-        for path in sorted(self.path.glob("figures/*.png")):
-            parts.append(
-                f'<img width="640" src="data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}">'
-            )
+        for name in sorted(name for name in record["outputs"] if name.endswith(".png")):
+            if (path := self._outputs.path / name).exists():
+                encoded = base64.b64encode(path.read_bytes()).decode()
+                parts.append(f'<img width="640" src="data:image/png;base64,{encoded}">')
         return "\n".join(parts)
+
+
+class PartialResults(Results):
+    """What an unfinished run had stored when it was opened. `record["progress"]` says how far each condition was."""
+
+    def __init__(self, path: str | Path) -> None:
+        self._scratch = tempfile.TemporaryDirectory(prefix="simulator-")
+        self._index, self._cells = write_partial(Folder(path), Outputs(Path(self._scratch.name)), has_report=False)
+        super().__init__(self._scratch.name)
+        self.path, self._run = Path(path).absolute(), Folder(path)
+
+    def _replicates_folder(self) -> Path:
+        if not (folder := super()._replicates_folder()).exists():
+            write_replicates(Outputs(self._outputs.path), self._index, self._cells)
+        return folder

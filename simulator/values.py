@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import PurePath
-from typing import Any
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 Label = bool | int | float | str | None
 
 
@@ -44,6 +46,7 @@ def text(value: Any) -> str:
 
 
 def describe(labels: Mapping[str, Any]) -> str:
+    """Levels as messages show them: "n = 50, p = 0.5"."""
     return ", ".join(f"{name} = {text(label)}" for name, label in labels.items() if label is not None)
 
 
@@ -53,10 +56,14 @@ def file_name(name: str) -> str:
 
 
 def as_list(value: Any) -> list[Any]:
-    return [] if value is None else value if isinstance(value, list) else [value]
+    """A setting that may be absent, one value or a list, as a list."""
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def is_number(value: Any) -> bool:
+    """Whether a value is an int or a float, and not a boolean."""
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
@@ -66,9 +73,26 @@ def matches(label: Any, wanted: Any) -> bool:
     return spelling == text(wanted) or (isinstance(wanted, list) and any(spelling == text(w) for w in wanted))
 
 
-def grouped(items: Iterable[Any], key: Callable[[Any], Any]) -> dict[Any, list[Any]]:
+def grouped(items: Iterable[T], key: Callable[[T], Any]) -> dict[Any, list[T]]:
     """Group items by key, in the order of first appearance."""
-    groups: dict[Any, list[Any]] = {}
+    groups: dict[Any, list[T]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun: "1 condition", "1,200 conditions"."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def duration(seconds: float) -> str:
+    """A time in seconds, minutes or hours."""
+    unit, length = next((pair for pair in (("h", 3600), ("min", 60)) if seconds >= 2 * pair[1]), ("s", 1))
+    return f"{seconds / length:.{0 if seconds >= 10 * length else 1}f} {unit}"
+
+
+def file_size(nbytes: float) -> str:
+    """A number of bytes with its unit."""
+    power = min(4, int(math.log10(max(nbytes, 1)) // 3))
+    return f"{nbytes / 1000**power:.3g} {['bytes', 'kB', 'MB', 'GB', 'TB'][power]}"

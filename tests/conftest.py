@@ -7,7 +7,8 @@ from lab import Lab
 
 @pytest.fixture
 def lab(tmp_path):
-    return Lab(tmp_path)
+    yield (made := Lab(tmp_path))
+    made.close()
 
 
 @pytest.hookimpl(tryfirst=True)

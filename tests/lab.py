@@ -9,12 +9,19 @@ from pathlib import Path
 from textwrap import dedent
 
 import pandas as pd
+import psutil
+import pyarrow.parquet as pq
 import pytest
 
 import simulator
+from simulator.outputs.clean import clean
+from simulator.outputs.stored import rebuild
+from simulator.store.folder import Folder
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "simulator"]
+WAIT = 120  # seconds, for anything that a test waits for
+CHECKS = 24  # the most calls of a method that its trial and the checks of a small run make
 
 VECTORISED = """
     import numpy as np
@@ -39,6 +46,7 @@ class Lab:
     def __init__(self, folder):
         self.folder, self.out, self.path = folder, folder / "out", folder / "config.yaml"
         self.config = {"study": "study.py", "seed": 1, "replicates": 200, "design": {"n": 5}, "methods": ["mean"]}
+        self.processes = []
         self.study(VECTORISED)
 
     def study(self, *parts, name="study.py"):
@@ -47,7 +55,7 @@ class Lab:
         if "log(" in source.replace(".log(", "") and name == "study.py":
             source += f"\ndef log(name):\n    with open({str(self.folder / 'calls')!r}, 'a') as file:\n"
             source += "        file.write(name + '\\n')\n"
-        (self.folder / name).parent.mkdir(exist_ok=True)
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (self.folder / name).write_text(source, "utf-8")
 
     def edit(self, old, new, name="study.py"):
@@ -76,11 +84,32 @@ class Lab:
         return str(error.value)
 
     def command(self, *words, **options):
-        return subprocess.run([*COMMAND, *map(str, words)], cwd=self.folder, capture_output=True, text=True, **options)
+        command = [*COMMAND, *map(str, words)]
+        return subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=WAIT, **options)
 
     def start(self, *words, **options):
         command = [*COMMAND, "run", str(self.save()), "--out", str(self.out), "--no-report", "--jobs", "2", *words]
-        return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+        self.processes.append(process)
+        return process
+
+    def close(self):
+        for process in self.processes:
+            process.kill()
+            process.communicate(timeout=WAIT)
+
+    def stored(self):
+        """How many rows each method has in the store, superseded ones too."""
+        counts = Counter()
+        for path in self.parts():
+            counts[path.parent.name.partition("-")[0]] += pq.read_metadata(path).num_rows
+        return counts
+
+    def rebuild(self, out="out"):
+        return simulator.Results(rebuild(Folder(self.folder / out)).path)
+
+    def clean(self):
+        return clean(Folder(self.out))
 
     def parts(self):
         return sorted(self.out.glob("_simulator/parts/*/*.parquet"))
@@ -117,8 +146,15 @@ def mcses(found, target):
     return abs(found.value - target) / found.mcse
 
 
-def wait_until(condition, seconds=60):
+def wait_until(condition, seconds=WAIT):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

@@ -6,6 +6,7 @@ import graphlib
 from lab import ROOT
 
 LAYERS = ["errors", "values", "config", "study", "plan", "store", "runner", "measure", "report"]
+LAYERS += ["validate", "outputs", "pipeline", "results", "external", "api", "cli", "__main__"]
 
 
 def imports(path):
@@ -22,8 +23,8 @@ def modules():
 
 
 def layer(module):
-    name = module.split(".")[1]
-    return LAYERS.index(name) if name in LAYERS else len(LAYERS)
+    """Every module has its place: a new one must be added to LAYERS."""
+    return LAYERS.index(module.split(".")[1])
 
 
 def test_no_layer_imports_a_later_one_and_there_are_no_cycles():

@@ -3,8 +3,9 @@ import sys
 
 import pytest
 
-from simulator import terminal
+from lab import WAIT
 from simulator.cli import execute
+from simulator.runner import log
 
 
 def test_a_new_study_checks_and_runs_as_it_is_in_a_folder_with_spaces_and_japanese(tmp_path, monkeypatch, capsys):
@@ -12,7 +13,7 @@ def test_a_new_study_checks_and_runs_as_it_is_in_a_folder_with_spaces_and_japane
     monkeypatch.chdir(folder)
     assert [execute(words) for words in (["new", "試し"], ["check", "試し"], ["list"])] == [0, 0, 0]
     assert not (folder / "results").exists()
-    monkeypatch.setattr(terminal, "LINE_SECONDS", 0)
+    monkeypatch.setattr(log, "LINE_SECONDS", 0)
     assert execute(["run", "試し", "--replicates", "1e4", "--strict"]) == 0
     output = capsys.readouterr()
     for expected in ("factor df: heavy, light", "on disk", "The mean against the median", "confirmed", "report.html"):
@@ -26,7 +27,8 @@ def test_quick_commands_import_neither_pandas_nor_matplotlib(tmp_path, words):
     code = f"import sys\nfrom simulator.cli import execute\ntry: execute({words})\n"
     code += "finally: print({'pandas', 'matplotlib'} & set(sys.modules))"
     assert (
-        subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True).stdout.split()[-1] == b"set()"
+        subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, timeout=WAIT).stdout.split()[-1]
+        == b"set()"
     )
 
 

@@ -52,7 +52,9 @@ assert second.data(3, n=4).x.max() == second.replicates("top", n=4, rank=1).esti
 
 def test_functions_from_cells_run_display_and_are_recomputed_when_redefined(tmp_path):
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in CELLS])
-    nbclient.NotebookClient(notebook, kernel_name="python3", resources={"metadata": {"path": tmp_path}}).execute()
+    nbclient.NotebookClient(
+        notebook, timeout=120, kernel_name="python3", resources={"metadata": {"path": tmp_path}}
+    ).execute()
     shown = notebook.cells[1].outputs[-1].data["text/html"]
     assert "<table" in shown
     assert "<img" in shown

@@ -7,7 +7,7 @@ import pytest
 
 import simulator
 from lab import ROOT
-from simulator.catalogue import catalogue
+from simulator.cli.catalogue import catalogue
 
 CONFIGS = sorted((ROOT / "configs").glob("*.yaml"))
 SEEDS = range(1, 1 + int(os.environ.get("CLAIM_SEEDS", 1)))

@@ -35,8 +35,11 @@ class Document:
     folder: Path
     name: str
     origins: dict[Place, str] = field(default_factory=dict)
+    file: Path | None = None
+    changes: list[str] = field(default_factory=list)  # what --set and --replicates changed
 
     def error(self, place: Place, message: str) -> InputError:
+        """The error for a mistake at some place, with its file, line and keys."""
         known = (place[:length] for length in range(len(place), -1, -1) if place[:length] in self.origins)
         origin = self.origins.get(next(known, ()), self.source)
         keys = ".".join(key for key in place if isinstance(key, str))
@@ -44,10 +47,12 @@ class Document:
 
 
 def read(path: Path) -> Document:
+    """Read a YAML file."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: a config may hold at most {MAX_BYTES:,} bytes. Put data in a file that it names.")
     parser = Parser(str(path))
-    return Document(parser.parse(path.read_bytes()), str(path), path.resolve().parent, path.stem, parser.origins)
+    data, file = parser.parse(path.read_bytes()), path.resolve()
+    return Document(data, source=str(path), folder=file.parent, name=path.stem, origins=parser.origins, file=file)
 
 
 class Parser:
@@ -59,6 +64,7 @@ class Parser:
         self.count = 0
 
     def parse(self, content: bytes | str) -> Any:
+        """The value that some YAML spells."""
         try:
             self._screen(content)
             node = yaml.compose(content, _LOADER)

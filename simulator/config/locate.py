@@ -19,19 +19,24 @@ def named_configs() -> dict[str, Path]:
 
 
 def shipped_studies() -> dict[str, Path]:
+    """The files of the shipped studies, by name."""
     return {path.stem: path for path in sorted((SHIPPED / "studies").glob("[!_]*.py"))}
 
 
 def open_config(
     config: str | Path | Mapping[str, Any], changes: Sequence[str] = (), replicates: object = None
 ) -> Document:
+    """The document of a config's name, path or dict, with `--set` and `--replicates` applied."""
     if isinstance(config, Mapping):
         document = Document(plain(config), "config", Path.cwd(), "study")
     else:
         document = read(_find(str(config)))
     if not isinstance(document.data, dict):
         raise document.error((), "a config is a mapping with the keys study, seed, replicates, design and methods.")
-    for change in [*changes, *[f"replicates={replicates}"] * (replicates is not None)]:
+    document.changes = [changes] if isinstance(changes, str) else list(changes)
+    if replicates is not None:
+        document.changes.append(f"replicates={replicates}")
+    for change in document.changes:
         _apply(document, change)
     return document
 
@@ -46,6 +51,7 @@ def _find(config: str) -> Path:
 
 
 def find_study(document: Document, name: str) -> Path:
+    """The file that a config's `study` means."""
     found = document.folder / name if name.endswith(".py") else shipped_studies().get(name)
     if found is None:
         cure = "A study of your own is a path that ends in .py."

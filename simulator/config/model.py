@@ -136,6 +136,7 @@ class Config(Model):
         default=[{"mean": Measure()}], min_length=1
     )
     precision: Precision | None = None
+    timeout: float | None = Field(default=None, gt=0, description="Seconds for one replicate of one method")
     common: Names = Field(default=[], description="Factors whose levels share their random numbers")
     findings: list[Finding] = []
     claims: list[Claim] = []
@@ -161,6 +162,7 @@ def entries(section: str, listed: list[dict[str, T]]) -> Iterator[tuple[Place, s
 
 
 def checked(document: Document) -> Config:
+    """The config that a document holds. Raises InputError for its first mistake."""
     try:
         return Config.model_validate(document.data)
     except ValidationError as errors:

@@ -2,14 +2,13 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
 from simulator.config.model import Claim
-from simulator.measure.estimate import Estimate
-from simulator.measure.outline import rival_of
-from simulator.measure.rows import Row, contrast, select, unmatched
+from simulator.measure.estimate import Estimate, unseen_share
+from simulator.measure.rows import Row, contrast, rivals_of, select, unmatched
 from simulator.values import describe, grouped, is_number, text
 
 FALSE_ALARM = 0.001  # the chance that a config with only true claims has one refuted
@@ -25,7 +24,7 @@ class Comparison(NamedTuple):
     centre: float  # the value of that estimate at the target
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Verdict:
     text: str
     verdict: str
@@ -37,10 +36,12 @@ class Verdict:
 
 
 def relations(claim: Claim) -> list[str]:
+    """Those of the RELATIONS that a claim states. A valid claim has one."""
     return [name for name in RELATIONS if getattr(claim, name) is not None]
 
 
 def judge(claims: list[Claim], rows: list[Row]) -> list[Verdict]:
+    """A verdict on each claim."""
     comparisons = [_comparisons(claim, rows) for claim in claims]
     z = -NormalDist().inv_cdf(FALSE_ALARM / (2 * max(1, sum(map(len, comparisons)))))
     return [_verdict(claim, own, z, rows) for claim, own in zip(claims, comparisons, strict=True)]
@@ -78,7 +79,7 @@ def _rivals(chosen: list[Row], rows: list[Row], versus: str | dict[str, Any]) ->
     return [
         (row, peers[quantity(row)][cell])
         for row in chosen
-        for cell in rival_of(row.cell, versus, list(peers[quantity(row)]))
+        for cell in rivals_of(row.cell, versus, list(peers[quantity(row)]))
         if cell is not row.cell
     ]
 
@@ -89,34 +90,60 @@ def _verdict(claim: Claim, comparisons: list[Comparison], z: float, rows: list[R
     chosen = select(rows, claim)
     if not comparisons:
         lacking = "the study has no exact value here" if claim.equals == "exact" else "there is nothing to compare with"
-        return Verdict(wording, "undecided", lacking if chosen else unmatched(rows, claim))
+        return Verdict(text=wording, verdict="undecided", detail=lacking if chosen else unmatched(rows, claim))
     scale = max(abs(c.target) for c in comparisons)
     judged = [(*_judge(relation, c, z, claim.within, scale), c) for c in comparisons]
     verdict, _, worst = max(judged, key=lambda j: (["confirmed", "undecided", "refuted"].index(j[0]), j[1]))
     varying = [name for name in worst.row.keys() if len({c.row.get(name) for c in comparisons}) > 1]  # noqa: SIM118
     place = describe({name: worst.row.get(name) for name in varying})
-    detail = f"{'closest call' if verdict == 'confirmed' else 'worst'} of {len(comparisons)}: {place}" if place else ""
-    doubt = (worst.estimate.caution or "too few replicates to tell") * (verdict == "undecided")
-    skipped = (len(chosen) - len(comparisons)) * (claim.equals == "exact")
-    detail = "; ".join(filter(None, [doubt, detail, f"{skipped} more rows have no exact value" * bool(skipped)]))
+    details = []
+    if verdict == "undecided":
+        doubt = "too few replicates to tell" if worst.estimate.has_spread else "no replicate differed from the others"
+        details.append(worst.estimate.caution or doubt)
+    if place:
+        details.append(f"{'closest call' if verdict == 'confirmed' else 'worst'} of {len(comparisons)}: {place}")
+    if claim.equals == "exact" and len(chosen) > len(comparisons):
+        details.append(f"{len(chosen) - len(comparisons)} more rows have no exact value")
     return Verdict(
-        wording, verdict, detail, worst.row.estimate.value, worst.estimate.mcse, worst.target, len(comparisons)
+        text=wording,
+        verdict=verdict,
+        detail="; ".join(details),
+        value=worst.row.estimate.value,
+        mcse=worst.estimate.mcse,
+        target=worst.target,
+        comparisons=len(comparisons),
     )
 
 
 def _judge(relation: str, comparison: Comparison, z: float, within: float | None, scale: float) -> tuple[str, float]:
-    """A verdict, and how far the comparison leans toward refutation, in MCSEs."""
-    estimate, centre = comparison.estimate, comparison.centre
+    """A verdict, and how far the comparison leans toward refutation, in MCSEs.
+
+    Replicates without spread cannot refute, since a rare one may be of any size. To confirm, they allow for one as
+    large as the values themselves.
+    """
+    estimate = comparison.estimate
     if math.isinf(estimate.value) and relation == "equals":
-        return "confirmed" if estimate.value == centre else "refuted", math.inf
+        return "confirmed" if estimate.value == comparison.centre else "refuted", math.inf
     if estimate.used < MIN_REPLICATES or estimate.caution or not math.isfinite(estimate.mcse):
         return "undecided", math.inf
+    if not estimate.has_spread and not estimate.mcse:
+        size = max(abs(comparison.row.estimate.value), abs(comparison.target))
+        estimate = replace(estimate, mcse=unseen_share(estimate.used) * (size or 1))
+    verdict, lean = _compare(relation, estimate, comparison.centre, z, within, scale)
+    return "undecided" if verdict == "refuted" and not estimate.has_spread else verdict, lean
+
+
+def _compare(
+    relation: str, estimate: Estimate, centre: float, z: float, within: float | None, scale: float
+) -> tuple[str, float]:
     # Skewed outcomes have heavier tails than the normal at this distance, most of all in short runs.
     low, high = (limit - centre for limit in estimate.interval(z * (1 + z / math.sqrt(estimate.used))))
     lean = (estimate.value - centre) / (estimate.mcse or 1e-300)
     if relation != "equals":
         low, high, lean = (low, high, -lean) if relation in ("above", "rises") else (-high, -low, lean)
-        return "confirmed" if low > 0 else "refuted" if high <= 0 else "undecided", lean
+        if low > 0:
+            return "confirmed", lean
+        return "refuted" if high <= 0 else "undecided", lean
     tolerance = within or 1e-9 * max(scale, 1e-3)
     if low > tolerance or high < -tolerance:
         return "refuted", abs(lean)

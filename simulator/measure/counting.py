@@ -2,25 +2,34 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from simulator.measure.estimate import Estimate, Z
+from simulator.measure.estimate import Estimate, Z, unseen_share
+from simulator.measure.reader import Reader
+from simulator.measure.rows import Mistake, Row
 from simulator.measure.sample import Chunk, Sample
-from simulator.values import plain
+from simulator.values import grouped, plain
 
 PILOT = 2**21
 MAX_DISTINCT = 1000
 
 
+def quantiles(rows: list[Row], reader: Reader) -> list[Row]:
+    """Fill in rows whose points are probabilities."""
+    return [replace(row, estimate=quantile(row.sample(reader), float(row.point or 0.5))) for row in rows]
+
+
 def quantile(sample: Sample, q: float) -> Estimate:
     """NumPy's default quantile. Its error is the width of the distribution-free 95% interval over 2 Z."""
     kept, n, failed = [], 0, 0
-    for values, used, missing in sample.map(lambda chunk, used, missing: (chunk["of"], used, missing)):
-        kept += [values] * (n < PILOT)
-        n, failed = n + used, failed + missing
+    for chunk in sample.map(lambda chunk: chunk):
+        if n < PILOT:
+            kept.append(chunk.inputs["of"])
+        n, failed = n + chunk.used, failed + chunk.failed
     if n == 0:
         return Estimate(failed=failed)
     reach = Z * math.sqrt(n * q * (1 - q))
@@ -29,13 +38,20 @@ def quantile(sample: Sample, q: float) -> Estimate:
     ranks = np.array([np.floor(positions), np.ceil(positions)], int)
     below, above = _order_statistics(sample, np.sort(np.concatenate(kept)), n, ranks)
     between = np.where(np.isinf(below), below, below + (positions - ranks[0]) * (above - below))
-    low, value, high = np.where(below == above, below, between)
-    caution = None if (wanted == positions).all() else "too few replicates lie beyond this quantile to trust its MCSE"
-    return Estimate(float(value), float(high - low) / (2 * Z), n, failed, caution=caution)
+    low, value, high = map(float, np.where(below == above, below, between))
+    found = Estimate(value=value, mcse=(high - low) / (2 * Z), used=n, failed=failed)
+    if (wanted != positions).any():
+        found.caution = "too few replicates lie beyond this quantile to trust its MCSE"
+    if low == high and math.isfinite(value):
+        found.mcse = _error_among_ties(sample, value, q, n)
+        found.has_spread = found.mcse > 0
+        if not found.has_spread and value in (0, 1):
+            found.mcse = unseen_share(n)
+    return found
 
 
 def _order_statistics(sample: Sample, pilot: np.ndarray, n: int, ranks: np.ndarray) -> np.ndarray:
-    """The sorted first replicates bracket the ranks; one more pass keeps only what lies inside the bracket."""
+    """The values at some ranks. The sorted first replicates bracket them; one more pass keeps what lies inside."""
     if len(pilot) == n:
         return pilot[ranks]
     margin = 3 / math.sqrt(len(pilot))  # six standard errors of a pilot's rank
@@ -44,8 +60,8 @@ def _order_statistics(sample: Sample, pilot: np.ndarray, n: int, ranks: np.ndarr
         low = pilot[int(first * len(pilot))] if first > 0 else -np.inf
         high = pilot[int(last * len(pilot))] if last < 1 else np.inf
 
-        def inside(chunk: Chunk, *_: int, low: float = low, high: float = high) -> tuple[Any, ...]:
-            x = chunk["of"]
+        def inside(chunk: Chunk, low: float = low, high: float = high) -> tuple[Any, ...]:
+            x = chunk.inputs["of"]
             return np.count_nonzero(x < low), *np.unique(x[(low <= x) & (x <= high)], return_counts=True)
 
         before, values, counts = zip(*sample.map(inside), strict=True)
@@ -56,14 +72,46 @@ def _order_statistics(sample: Sample, pilot: np.ndarray, n: int, ranks: np.ndarr
         margin *= 8
 
 
-def count_values(sample: Sample) -> tuple[Counter[Any], int]:
+def _error_among_ties(sample: Sample, value: float, q: float, n: int) -> float:
+    """The step to the next value, over the number of standard errors by which the rank would have to move.
+
+    So value ± z MCSE reaches the next value just when the distribution-free interval for that z does.
+    """
+
+    def sides(chunk: Chunk) -> list[tuple[int, float]]:
+        gaps = chunk.inputs["of"] - value
+        return [(len(side), side.min(initial=np.inf)) for side in (-gaps[gaps < 0], gaps[gaps > 0])]
+
+    found = np.array(list(sample.map(sides)))
+    counts, steps = found[:, :, 0].sum(axis=0), found[:, :, 1].min(axis=0)
+    distances = (np.array([q, 1 - q]) * n - counts) / math.sqrt(n * q * (1 - q))
+    return float(max((steps / np.maximum(distances, Z))[np.isfinite(steps)], default=0))
+
+
+def frequencies(rows: list[Row], reader: Reader) -> list[Row]:
+    """A row for each value in place of each of these. A value that occurs anywhere gets a row everywhere."""
+    found = []
+    for own in grouped(rows, lambda row: row.outcome).values():
+        counted = [_count_values(row.sample(reader)) for row in own]
+        values = {*plain(own[0].settings.values), *(value for counts, _ in counted for value in counts)}
+        if len(values) > MAX_DISTINCT:
+            raise Mistake(f"'{own[0].outcome}' takes over {MAX_DISTINCT:,} values. Use `quantile` instead.")
+        for row, (counts, failed) in zip(own, counted, strict=True):
+            is_boolean = reader.catalog.types[row.cell.method][row.outcome] == pa.bool_()
+            for value in sorted(values, key=lambda value: (isinstance(value, str), value)):
+                estimate = _frequency(row.sample(reader), counts, failed, value)
+                found.append(replace(row, point=bool(value) if is_boolean else value, estimate=estimate))
+    return found
+
+
+def _count_values(sample: Sample) -> tuple[Counter[Any], int]:
     """How often each value occurs, and how many replicates failed. Stops early past MAX_DISTINCT values."""
 
-    def count(chunk: Chunk, used: int, failed: int) -> tuple[Any, int]:
-        if chunk["of"].dtype == object:
-            return Counter(chunk["of"].tolist()), failed
-        values, counts = np.unique(chunk["of"], return_counts=True)
-        return dict(zip(plain(values[: MAX_DISTINCT + 1]), counts.tolist(), strict=False)), failed
+    def count(chunk: Chunk) -> tuple[Any, int]:
+        if chunk.inputs["of"].dtype == object:
+            return Counter(chunk.inputs["of"].tolist()), chunk.failed
+        values, counts = np.unique(chunk.inputs["of"], return_counts=True)
+        return dict(zip(plain(values[: MAX_DISTINCT + 1]), counts.tolist(), strict=False)), chunk.failed
 
     total: Counter[Any] = Counter()
     failed = 0
@@ -75,13 +123,15 @@ def count_values(sample: Sample) -> tuple[Counter[Any], int]:
     return total, failed
 
 
-def frequencies(sample: Sample, counts: Counter[Any], failed: int, values: list[Any]) -> Iterator[Estimate]:
+def _frequency(sample: Sample, counts: Counter[Any], failed: int, value: Any) -> Estimate:
     n = counts.total()
-    for value in values:
-        p = counts[value] / n if n else math.nan
-
-        def influence(chunk: Chunk, value: Any = value, p: float = p) -> Any:
-            return ((chunk["of"] == value) - p) / n
-
-        mcse = math.sqrt(p * (1 - p) / (n - 1)) if n > 1 else math.nan
-        yield Estimate(p, mcse, n, failed, share=True, sample=sample, influence=influence)
+    p = counts[value] / n if n else math.nan
+    return Estimate(
+        value=p,
+        mcse=math.sqrt(p * (1 - p) / (n - 1)) if n > 1 else math.nan,
+        used=n,
+        failed=failed,
+        is_share=True,
+        sample=sample,
+        influence=lambda inputs: ((inputs["of"] == value) - p) / n,
+    )

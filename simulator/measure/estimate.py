@@ -1,120 +1,92 @@
-"""The one Monte Carlo error: the delta method for a smooth function of means."""
+"""A value with its Monte Carlo error, and the error of a weighted sum of such values."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from simulator.measure.sample import Chunk, Moments, Sample, Terms
+from simulator.measure.sample import Inputs, Sample
 from simulator.store.parts import GROUP_ROWS
 
 Z = 1.959963984540054
-HEAVY_TAIL = "a few replicates dominate, so the MCSE cannot be trusted"
+CANCELLED = 1e-14  # a variance that is this small a part of those it was made from is rounding
 
 
-class Form(NamedTuple):
-    """A measure as a function of the means of some terms."""
-
-    terms: Terms
-    function: Callable[..., Any] = float
-    share: bool = False
+class Contradiction(Exception):
+    """The replicates rule out what a measure's settings say."""
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Estimate:
     value: float = math.nan
     mcse: float = math.nan
     used: int = 0
     failed: int = 0
-    share: bool = False
-    gain: float | None = None
+    is_share: bool = False
+    has_spread: bool = True  # False if no replicate differed, so that nothing shows how far a rare one might
+    gain: float | None = None  # from control variates
     caution: str | None = None
+    absence: str | None = None  # why there is no such value; the row is then left out, and the notes say so
     sample: Sample | None = None
-    influence: Callable[[Chunk], Any] | None = None  # each replicate's part of value minus its limit
+    influence: Callable[[Inputs], Any] | None = None  # each replicate's part of the value minus its limit
 
     def __post_init__(self) -> None:
-        if self.share and self.used and self.value in (0, 1):
-            self.mcse = Z / (self.used + Z**2)  # so that Z errors span the Wilson interval
+        if self.is_share and self.used and self.value in (0, 1):
+            self.mcse = unseen_share(self.used)
 
     def interval(self, z: float = Z) -> tuple[float, float]:
         """Value ± z MCSE, or for a share the Wilson interval, which does not collapse at 0 or 1."""
-        if not (self.share and self.used):
+        if not (self.is_share and self.used):
             return self.value - z * self.mcse, self.value + z * self.mcse
         p, n = self.value, self.used
         centre, half = p + z**2 / (2 * n), z * math.sqrt(max(p * (1 - p), 0) / n + z**2 / (4 * n**2))
         return max(0, min(p, (centre - half) / (1 + z**2 / n))), min(1, max(p, (centre + half) / (1 + z**2 / n)))
 
 
-def smooth(sample: Sample, form: Form, controls: Sequence[tuple[str, float]] = ()) -> Estimate:
-    """Estimate a form. Controls are inputs with known means, whose errors are regressed out.
-
-    A known mean holds only over all replicates, so controls are dropped if any is missing.
-    """
-
-    def terms(chunk: Chunk) -> list[Any]:
-        return [*form.terms(chunk), *(chunk[role] for role, _ in controls)]
-
-    moments = sample.moments(terms)
-    n, own = moments.n, len(moments.mean) - len(controls)
-    if controls and (n < sample.size or n < 10 * len(controls) or not np.isfinite(moments.products).all()):
-        inputs = {role: value for role, value in sample.inputs.items() if role not in dict(controls)}
-        return smooth(sample._replace(inputs=inputs), form)
-    if n == 0:
-        return Estimate(failed=moments.failed)
-    value = float(form.function(*moments.mean[:own]))
-    if n < 2 or not math.isfinite(value):
-        return Estimate(value, math.nan, n, moments.failed, form.share)
-    covariance = moments.products / (n - 1)
-    weights = np.zeros(len(moments.mean))
-    weights[:own] = 1 if form.function is float else _gradient(form, moments.mean[:own], covariance.diagonal() / n)
-    variance, gain, caution = weights @ covariance @ weights, None, HEAVY_TAIL if _dominated(moments) else None
-    if controls:
-        weights[own:] = -np.linalg.lstsq(covariance[own:, own:], covariance[own:] @ weights, rcond=None)[0]
-        value += weights[own:] @ (moments.mean[own:] - [mean for _, mean in controls])
-        adjusted = max(weights @ covariance @ weights, 0) * (n - 1) / (n - 1 - len(controls))
-        adjusted *= adjusted > 1e-14 * variance  # a control that is the outcome itself leaves only rounding
-        variance, gain = adjusted, float(np.divide(variance, adjusted))
-
-    def influence(chunk: Chunk) -> Any:
-        return sum(w * (t - m) for w, t, m in zip(weights, terms(chunk), moments.mean, strict=True)) / n
-
-    mcse, share = math.sqrt(max(variance, 0) / n), form.share and gain is None
-    return Estimate(float(value), mcse, n, moments.failed, share, gain, caution, sample, influence)
+def unseen_share(n: int) -> float:
+    """The MCSE of a share of which n replicates showed no case. Z times it spans the Wilson interval."""
+    return Z / (n + Z**2)
 
 
-def _gradient(form: Form, means: np.ndarray, variances: np.ndarray) -> list[float]:
-    """Central differences, so that a user's function needs no derivative."""
-    slopes = []
-    for i, mean in enumerate(means):
-        step = 1e-4 * math.sqrt(variances[i]) + 1e-12 * abs(mean)  # small beside the mean's own error
-        up, down = means.copy(), means.copy()
-        up[i], down[i] = mean + step, mean - step
-        slopes.append((form.function(*up) - form.function(*down)) / (up[i] - down[i]) if variances[i] else 0.0)
-    return slopes
-
-
-def _dominated(moments: Moments) -> bool:
-    """Whether one replicate, over six standard deviations out, carries a fifth of a term's variance."""
-    largest = np.maximum(moments.high - moments.mean, moments.mean - moments.low) ** 2
-    binary = (moments.low == 0) & (moments.high == 1)
-    return bool(np.any(~binary & (largest > max(0.2, 36 / moments.n) * moments.products.diagonal())))
-
-
-def combined_mcse(weighted: list[tuple[float, Estimate]], same_draws: bool) -> float:
-    """The MCSE of a weighted sum of estimates, paired by replicate where they share their random numbers."""
+def weighted_sum(weighted: list[tuple[float, Estimate]], same_draws: bool) -> Estimate:
+    """A weighted sum of estimates, paired by replicate where they share their random numbers."""
+    estimates = [estimate for _, estimate in weighted]
+    total = Estimate(
+        value=sum(weight * estimate.value for weight, estimate in weighted),
+        mcse=math.hypot(*(weight * estimate.mcse for weight, estimate in weighted)),
+        used=min(estimate.used for estimate in estimates),
+        failed=max(estimate.failed for estimate in estimates),
+        has_spread=any(estimate.has_spread for estimate in estimates),
+        caution=next((estimate.caution for estimate in estimates if estimate.caution), None),
+    )
     if not same_draws:
-        return math.hypot(*(weight * estimate.mcse for weight, estimate in weighted))
-    paired = [(w, e.sample, e.influence) for w, e in weighted if e.sample and e.influence and e.mcse > 0]
-    if len(paired) < len(weighted) or any(e.share and e.value in (0, 1) for _, e in weighted):
-        return sum(abs(weight) * estimate.mcse for weight, estimate in weighted)  # holds for any correlation
+        return total
+    if not all(map(_can_be_paired, estimates)):
+        total.mcse = sum(abs(weight) * estimate.mcse for weight, estimate in weighted)  # holds for any correlation
+    elif (variance := _paired_variance(weighted)) > CANCELLED * total.mcse**2:
+        total.mcse = math.sqrt(variance)
+    else:  # the pairs never disagreed, or always by the same amount
+        units = (abs(w) * (1 if e.is_share else e.mcse * math.sqrt(e.used)) for w, e in weighted)
+        total.mcse = unseen_share(total.used) * max(units)
+        total.has_spread = abs(total.value) > total.mcse
+    return total
+
+
+def _can_be_paired(estimate: Estimate) -> bool:
+    is_at_an_end = estimate.is_share and estimate.value in (0, 1)
+    return bool(estimate.influence) and estimate.has_spread and estimate.mcse > 0 and not is_at_an_end
+
+
+def _paired_variance(weighted: list[tuple[float, Estimate]]) -> float:
+    paired = [(weight, e.sample, e.influence) for weight, e in weighted if e.sample and e.influence]
     squares, size = 0.0, max(sample.size for _, sample, _ in paired)
     for start in range(0, size, GROUP_ROWS):
         total = np.zeros(min(GROUP_ROWS, size - start))
         for weight, sample, influence in paired:
             if start < sample.size:
-                chunk, used, _ = sample.chunk(start, min(start + GROUP_ROWS, sample.size))
-                total[: len(used)][used] += weight * influence(chunk)
+                chunk = sample.chunk(start, min(start + GROUP_ROWS, sample.size))
+                total[: len(chunk.is_used)][chunk.is_used] += weight * influence(chunk.inputs)
         squares += float(total @ total)
-    return math.sqrt(squares * size / (size - 1))
+    return squares * size / (size - 1)

@@ -1,14 +1,23 @@
 """Decide how many replicates each condition needs to reach a target MCSE."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import replace
 
-from simulator.config.document import Place
-from simulator.config.model import Config, Measure, Precision, entries
+from simulator.config.model import Measure, Precision
+from simulator.errors import listing
 from simulator.measure.estimate import Estimate, Z
-from simulator.measure.rows import Row, select
-from simulator.measure.summary import Summariser
+from simulator.measure.kinds import KINDS
+from simulator.measure.reader import Reader
+from simulator.measure.rows import select
+from simulator.measure.summary import Entry, measures_in_order, summarise
+from simulator.plan.cells import Cell
+from simulator.plan.experiment import Experiment
+from simulator.values import counted, describe
 
 FIRST_CHECK = 256
+MCSE_ERROR = 0.07  # the largest relative error that an MCSE may itself have
 
 
 def checkpoints(cap: int) -> Iterator[int]:
@@ -20,29 +29,63 @@ def checkpoints(cap: int) -> Iterator[int]:
     yield cap
 
 
-def target_rows(summariser: Summariser, config: Config, precision: Precision) -> list[Row]:
-    """The rows that must reach the target: a measure's, or else the mean of an outcome."""
-    place: Place = ("precision",)
+def target_measures(experiment: Experiment, precision: Precision) -> list[Entry]:
+    """The measures that must reach the target: those that it names, or else the mean of an outcome."""
     if len(precision.of) != 1:
-        raise summariser.document.error(place, "`of` must name one outcome or measure.")
-    listed = list(entries("measures", config.measures))
-    names = precision.measure or precision.of
-    named = [entry for entry in listed if (entry[2].name or entry[1]) in names]
+        raise experiment.document.error(("precision",), "`of` must name one outcome or measure.")
+    listed = measures_in_order(experiment)
+    named = [entry for entry in listed if (entry[2].name or entry[1]) in (precision.measure or precision.of)]
+    if any(name in KINDS and KINDS[name].estimate for _, name, _ in named):
+        message = "the target must be a function of means. For a crossing, name the measure it crosses."
+        raise experiment.document.error(("precision",), message)
     means = [
-        e for e in listed if e[1] == "mean" and not e[2].name and precision.of[0] in e[2].of and not precision.measure
+        (place, name, settings)
+        for place, name, settings in listed
+        if name == "mean" and not settings.name and precision.of[0] in settings.of and not precision.measure
     ]
-    if any(kind in ("quantile", "frequency", "crossing") for _, kind, _ in named):
-        raise summariser.document.error(
-            place, "the target must be a function of means. For a crossing, name the measure it crosses."
-        )
-    measures = named or means or [(place, "mean", Measure(of=precision.of))]
-    return select([row for entry in measures for row in summariser.rows(*entry)], precision)
+    return named or means or [(("precision",), "mean", Measure(of=precision.of))]
+
+
+def reach_precision(
+    experiment: Experiment,
+    precision: Precision,
+    fill: Callable[[list[Cell]], None],
+    reading: Callable[[], AbstractContextManager[Reader]],
+) -> list[str]:
+    """Raise each condition's replicates until it is precise enough. Returns a note on those that hit the cap.
+
+    `fill` computes what some cells lack.
+    """
+    active, cap = experiment.cells, experiment.config.replicates
+    for count in checkpoints(cap):
+        for cell in active:
+            cell.replicates = count
+        fill(active)
+        with reading() as reader:
+            summary = summarise(replace(experiment, cells=active), reader, target_measures(experiment, precision), True)
+            rows = select(summary.rows, precision)
+            imprecise = {row.cell.condition for row in rows if not is_precise(row.estimate, precision.mcse)}
+        if not summary.skipped and not (active := [cell for cell in active if cell.condition in imprecise]):
+            return []
+    capped = [f"({levels})" for levels in dict.fromkeys(describe(cell.levels) or "the only one" for cell in active)]
+    return [
+        f"{counted(len(capped), 'condition')} hit the cap of {cap:,} replicates before a trusted MCSE of "
+        f"{precision.mcse:g}: {listing(capped, 10)}."
+    ]
 
 
 def is_precise(estimate: Estimate, mcse: float) -> bool:
-    """No spread at all may only mean that a rare event has not yet occurred. A share answers with its interval."""
+    """Whether an estimate surely has this MCSE. No spread may only mean that a rare event has not yet occurred."""
     low, high = estimate.interval()
-    varies = estimate.mcse > 0 or estimate.gain == float("inf")
-    return (
-        varies and not estimate.caution and estimate.used >= 100 and max(estimate.mcse, (high - low) / (2 * Z)) <= mcse
-    )
+    if not estimate.has_spread or estimate.caution or estimate.used < 100:
+        return False
+    return max(estimate.mcse, (high - low) / (2 * Z)) <= mcse and _error_of_mcse(estimate) <= MCSE_ERROR
+
+
+def _error_of_mcse(estimate: Estimate) -> float:
+    """The relative standard error of the MCSE, √((kurtosis - 1)/4n). It is large until a long tail has been met."""
+    influence, n = estimate.influence, estimate.used
+    if estimate.is_share or not (influence and estimate.sample and estimate.mcse):
+        return 0
+    squares = estimate.sample.moments(lambda inputs: [(influence(inputs) / estimate.mcse) ** 2])
+    return math.sqrt(squares.products[0, 0]) / (2 * n * squares.mean[0])

@@ -4,15 +4,14 @@ import math
 from statistics import NormalDist
 
 from simulator.measure.estimate import Z
-from simulator.measure.forms import KINDS
 from simulator.measure.rows import Row, contrast
 from simulator.values import grouped
 
 
 def goal(row: Row) -> str | float | None:
     """'lowest', 'highest', the value to be nearest to, or None where no value is best."""
-    best = KINDS[row.kind].best if row.settings.best is None and row.kind in KINDS else row.settings.best
-    return row.settings.level if best == "level" else best
+    best = row.kind.best if row.settings.best is None else row.settings.best
+    return row.point if best == "point" else best
 
 
 def rank(rows: list[Row]) -> dict[Row, str]:
@@ -31,6 +30,15 @@ def rank(rows: list[Row]) -> dict[Row, str]:
             if not surely_apart and not gap > z * contrast(row, best, signs).mcse:
                 marks[row] = "tied"
     return marks
+
+
+def winner(rows: list[Row]) -> tuple[Row, bool] | None:
+    """The best of the methods in some rows, and whether another cannot be told from it. None if none has a value."""
+    finite = [row for row in rows if math.isfinite(row.estimate.value)]
+    if not finite:
+        return None
+    marks = rank(finite)
+    return next((row for row in finite if marks.get(row) == "best"), finite[0]), "tied" in marks.values()
 
 
 def extreme(rows: list[Row], end: str) -> tuple[Row, Row | None]:

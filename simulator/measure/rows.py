@@ -1,65 +1,109 @@
-"""A row of the summary, and how claims, findings, figures and precision choose among rows."""
+"""A row of the summary, the kind of measure that it holds, and how rows are chosen."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from simulator.config.document import Place
 from simulator.config.model import Measure, Selection
 from simulator.errors import unknown
-from simulator.measure.estimate import Estimate, combined_mcse
-from simulator.measure.forms import Builder
-from simulator.measure.sample import Column, Where
-from simulator.plan.design import Cell
-from simulator.values import Label, grouped, matches, text
+from simulator.measure.delta import Formula
+from simulator.measure.estimate import Estimate, weighted_sum
+from simulator.measure.reader import Reader
+from simulator.measure.sample import Inputs, Sample, Where
+from simulator.plan.cells import Cell
+from simulator.values import Label, grouped, is_number, matches, text
 
+T = TypeVar("T")
 ROW_KEYS = ("outcome", "measure", "point", "element", "versus", "where")
 QUANTITY = "quantity"  # the measure and the outcome together, for a figure that shows several
 
+Mean = Callable[[Callable[[Inputs], Any]], tuple[float, int]]  # the mean of a term in a pass of its own, and its count
+FormulaMaker = Callable[[Any, Mean], Formula]  # takes the row's point
 
-@dataclass(eq=False)
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Kind:
+    """A kind of measure. `kinds.py` has the built-in ones, and says how to add one."""
+
+    name: str
+    about: str  # what it is, for the report
+    words: str = ""  # its name in tables and figures, if that is not `name`
+    inputs: tuple[str, ...] = ("of",)  # among of, truth and se; or "interval", or "test" for a p-value or an interval
+    settings: tuple[str, ...] = ()  # those that it takes besides its inputs and the general ones
+    point: str | None = None  # the setting whose values each get a row: q, alpha or level
+    best: str | float | None = None  # "lowest", "highest", a target, or "point"
+    null: str | float | None = None  # where figures draw a line: a number, or "point"
+    counts_values: bool = False  # its points are the values of an outcome, which may be text
+    # One of the following says how it is computed.
+    formula: FormulaMaker | None = None  # as a function of means
+    compare: Callable[[Any, Any], Any] | None = None  # from another measure of two methods
+    estimate: Callable[[list["Row"], Reader], list["Row"]] | None = None  # in any other way, for all its rows at once
+    # With `estimate`, for a measure of other measures: makes its rows from theirs, in place of `inputs`.
+    rows_from: Callable[["Row", list["Row"]], list["Row"]] | None = None
+    title: Callable[[Measure, Callable[[Any], str]], str] | None = None  # from its settings and the config's labels
+
+
+@dataclass(eq=False, kw_only=True)
 class Row:
+    """One measure of one cell."""
+
     cell: Cell
-    place: Place
-    kind: str
-    base: str  # the measure that a difference or ratio compares; otherwise the kind
+    place: Place  # of the measure in the config
+    kind: Kind
+    base: Kind  # the measure that a difference or a ratio compares; otherwise the kind
     settings: Measure
-    outcome: str
-    inputs: dict[str, Column | float] = field(default_factory=dict)
-    condition: Where = Where()
-    build: Builder | None = None
+    outcome: str = ""
     point: Label = None
     element: int | None = None
     rival: Cell | None = None
+    inputs: Inputs = field(default_factory=Inputs)
+    known_means: list[float] = field(default_factory=list)  # of the controls among the inputs
+    restriction: Where = Where()
+    formula: FormulaMaker | None = None
+    sources: list["Row"] = field(default_factory=list)  # for a measure of other measures
     estimate: Estimate = field(default_factory=Estimate)
+    exact: float | None = None
 
     @property
     def measure(self) -> str:
-        return self.settings.name or self.kind
+        """Its entry in the summary's `measure` column."""
+        return self.settings.name or self.kind.name
 
     @property
     def versus(self) -> str | None:
+        """The method that it compares with."""
         return self.rival.variant if self.rival else None
 
     @property
     def where(self) -> str | None:
-        return self.settings.where
+        """The restriction that the measure asks for."""
+        return self.sources[0].where if self.sources else self.settings.where
 
     @property
-    def exact(self) -> float | None:
-        """The study's exact value for this row, if it has one."""
-        own = self._exact(self.cell)
-        if self.rival is None or own is None:
-            return own
-        other = self._exact(self.rival)
-        return own - other if self.kind == "difference" and other is not None else None
+    def is_restricted(self) -> bool:
+        """Whether `where` applies to this row, which it does not if the method lacks the outcome that it names."""
+        return self.sources[0].is_restricted if self.sources else self.restriction != Where()
 
-    def _exact(self, cell: Cell) -> float | None:
-        keys = {"mean": self.outcome, "frequency": f"{self.outcome} = {text(self.point)}"}
-        key = keys.get(self.base, self.base) if self.element is None and self.kind != "crossing" else ""
-        conditional = cell.exact.get(f"{key} | {self.where}")
-        return cell.exact.get(key) if conditional is None and self.where in (None, "finite") else conditional
+    @property
+    def replicates(self) -> int:
+        """How many replicates all of its inputs have."""
+        columns = [*self.inputs.varying(), *self.restriction.true, *self.restriction.present]
+        return min([self.cell.replicates, *(column.cell.replicates for column in columns)])
+
+    @property
+    def left_out(self) -> int | None:
+        """How many replicates its restriction left out, if it has one."""
+        if self.sources or not self.is_restricted:
+            return None
+        return self.replicates - self.estimate.used - self.estimate.failed
+
+    def sample(self, reader: Reader) -> Sample:
+        """Its replicates."""
+        return Sample(reader, self.replicates, self.inputs, self.restriction)
 
     def get(self, name: str) -> Any:
+        """Its level of a factor or option, or one of the ROW_KEYS."""
         if name == QUANTITY and name not in self.cell.labels:
             return self.measure, self.outcome
         return getattr(self, name) if name in ROW_KEYS else self.cell.label(name)
@@ -74,13 +118,20 @@ class Row:
         return tuple((name, label) for name, label in self.keys().items() if name not in left_out)
 
 
+class Mistake(Exception):
+    """A measure's settings are wrong. The summary adds the place in the config, down to `setting` if there is one."""
+
+    def __init__(self, message: str, setting: str | None = None) -> None:
+        self.message, self.setting = message, setting
+
+
 def select(rows: list[Row], selection: Selection) -> list[Row]:
-    """`of` names measures or outcomes. For an outcome with several measures, the default is its mean."""
+    """The rows that a selection chooses. `of` names measures or outcomes; an outcome stands first for its mean."""
     rows = [row for row in rows if not selection.measure or row.measure in selection.measure]
     chosen = [] if selection.of else rows
     for name in selection.of:
         own = [row for row in rows if row.measure == name] or [row for row in rows if row.outcome == name]
-        means = [row for row in own if row.measure == "mean"] or [row for row in own if row.kind == "mean"]
+        means = [row for row in own if row.measure == "mean"] or [row for row in own if row.kind.name == "mean"]
         chosen += means if means and not selection.measure else own
     return [row for row in chosen if all(matches(row.get(k), wanted) for k, wanted in selection.filter.items())]
 
@@ -95,22 +146,30 @@ def unmatched(rows: list[Row], selection: Selection) -> str:
     return "its filter matches no results."
 
 
-def narrow(items: list[Any], at: dict[str, Any], get: Any = Row.get) -> list[Any]:
+def narrow(items: list[T], at: dict[str, Any], get: Callable[[T, str], Any]) -> list[T]:
     """Keep one level of each name in `at`: the one asked for or, if the design lacks it, the nearest or first."""
     for name, wanted in at.items():
-        levels = grouped(items, lambda item, name=name: get(item, name))  # type: ignore[misc]
-
-        def distance(level: Any, wanted: Any = wanted) -> float:
-            numeric = all(isinstance(x, int | float) for x in (level, wanted))
-            return abs(level - wanted) if numeric else 0 if matches(level, wanted) else float("inf")
-
-        items = levels[min(levels, key=distance)] if levels else []
+        levels = grouped(items, lambda item: get(item, name))  # noqa: B023
+        items = levels[min(levels, key=lambda level: _distance(level, wanted))] if levels else []  # noqa: B023
     return items
+
+
+def _distance(level: Any, wanted: Any) -> float:
+    if is_number(level) and is_number(wanted):
+        return abs(level - wanted)
+    return 0 if matches(level, wanted) else float("inf")
 
 
 def contrast(first: Row, second: Row, weights: tuple[float, float] = (1, -1)) -> Estimate:
     """A weighted sum of two rows, by default their difference, with an MCSE that respects their pairing."""
-    a, b = first.estimate, second.estimate
-    mcse = combined_mcse([(weights[0], a), (weights[1], b)], first.cell.stream == second.cell.stream)
-    value = weights[0] * a.value + weights[1] * b.value
-    return Estimate(value, mcse, min(a.used, b.used), max(a.failed, b.failed), caution=a.caution or b.caution)
+    weighted = [(weights[0], first.estimate), (weights[1], second.estimate)]
+    return weighted_sum(weighted, same_draws=first.cell.stream == second.cell.stream)
+
+
+def rivals_of(cell: Cell, versus: str | dict[str, Any], candidates: list[Cell]) -> list[Cell]:
+    """The cells that `versus` may mean. Options that it leaves open follow the cell's own."""
+    wanted = {"method": versus} if isinstance(versus, str) else {"method": cell.method} | versus
+    found = [other for other in candidates if other.matches(wanted)]
+    own = {name: label for name, label in cell.options.items() if name not in wanted}
+    alike = [o for o in found if all(matches(o.options.get(name, label), label) for name, label in own.items())]
+    return found if len(found) == 1 else alike or found

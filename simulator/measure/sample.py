@@ -1,25 +1,57 @@
 """The replicates behind one number, read in chunks of fixed size so that no sum depends on the schedule."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from simulator.plan.design import Cell
-from simulator.store.index import Index
+from simulator.measure.reader import Column, Reader
 from simulator.store.parts import GROUP_ROWS
 
 T = TypeVar("T")
-Chunk = dict[str, Any]
-Terms = Callable[[Chunk], list[Any]]
+HEAD = 16
 
 
-class Column(NamedTuple):
-    cell: Cell
-    outcome: str
-    element: int | None = None
+@dataclass
+class Inputs:
+    """What a measure takes, by name: `of`, `truth`, `se` and so on.
+
+    In a row of the summary each is a Column or a constant. In a chunk, each Column has become an array.
+    """
+
+    own: dict[str, Any] = field(default_factory=dict)
+    rival: dict[str, Any] = field(default_factory=dict)  # the same for the method that is compared against
+    controls: list[Any] = field(default_factory=list)
+
+    def __getitem__(self, name: str) -> Any:
+        return self.own[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.own
+
+    def of_rival(self) -> "Inputs":
+        """The rival's inputs as its own."""
+        return Inputs(self.rival)
+
+    def varying(self) -> list[Any]:
+        """The inputs that are not constants."""
+        return [
+            value for value in (*self.own.values(), *self.rival.values(), *self.controls) if type(value) is not float
+        ]
+
+    def map(self, function: Callable[[Any], Any]) -> "Inputs":
+        """The inputs with a function applied to those that are not constants."""
+
+        def changed(value: Any) -> Any:
+            return value if type(value) is float else function(value)
+
+        own, rival = ({name: changed(value) for name, value in side.items()} for side in (self.own, self.rival))
+        return Inputs(own, rival, list(map(changed, self.controls)))
+
+
+Terms = Callable[[Inputs], list[Any]]
 
 
 class Where(NamedTuple):
@@ -28,6 +60,15 @@ class Where(NamedTuple):
     true: tuple[Column, ...] = ()
     present: tuple[Column, ...] = ()
     finite: bool = False
+
+
+class Chunk(NamedTuple):
+    """Some consecutive replicates."""
+
+    inputs: Inputs  # of those that count
+    is_used: np.ndarray
+    used: int
+    failed: int  # how many had an input missing
 
 
 class Moments(NamedTuple):
@@ -39,65 +80,79 @@ class Moments(NamedTuple):
     products: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    head: Inputs  # of the first few replicates
 
     @classmethod
-    def of(cls, terms: list[Any], n: int, failed: int) -> "Moments":
+    def of(cls, terms: list[Any], chunk: Chunk) -> "Moments":
+        """The moments of the terms of one chunk."""
+        n, head = chunk.used, chunk.inputs.map(lambda values: values[:HEAD].copy())
         if n == 0:
-            return cls(0, failed, *(np.full((len(terms),) * ndim, np.nan) for ndim in (1, 2, 1, 1)))
+            nothing = np.full(len(terms), np.nan)
+            return cls(0, chunk.failed, nothing, np.outer(nothing, nothing), nothing, nothing, head)
         terms = [np.asarray(term, float) if np.ndim(term) else np.full(n, term, float) for term in terms]
-        low, high = np.array([t.min() for t in terms]), np.array([t.max() for t in terms])
+        low, high = np.array([term.min() for term in terms]), np.array([term.max() for term in terms])
         mean = np.where(low == high, low, [term.sum() / n for term in terms])
         centred = [term - centre for term, centre in zip(terms, mean, strict=True)]
-        return cls(n, failed, mean, np.array([[a @ b for a in centred] for b in centred]), low, high)
+        return cls(n, chunk.failed, mean, np.array([[a @ b for a in centred] for b in centred]), low, high, head)
 
     def merge(self, other: "Moments") -> "Moments":
+        """The moments of both sets of replicates together."""
         n, failed = self.n + other.n, self.failed + other.failed
         if not (self.n and other.n):
             return (self if self.n else other)._replace(failed=failed)
         step = other.mean - self.mean
-        mean = np.where(np.isfinite(step), self.mean + step * (other.n / n), self.mean + other.mean)
-        products = self.products + other.products + np.outer(step, step) * (self.n * other.n / n)
-        return Moments(n, failed, mean, products, np.minimum(self.low, other.low), np.maximum(self.high, other.high))
+        return Moments(
+            n=n,
+            failed=failed,
+            mean=np.where(np.isfinite(step), self.mean + step * (other.n / n), self.mean + other.mean),
+            products=self.products + other.products + np.outer(step, step) * (self.n * other.n / n),
+            low=np.minimum(self.low, other.low),
+            high=np.maximum(self.high, other.high),
+            head=self.head,
+        )
 
 
 class Sample(NamedTuple):
-    """Inputs by role (`of`, `truth`, `se`, ...), each a stored column or a constant."""
+    """The first `size` replicates of some inputs."""
 
-    stored: Index
-    threads: Executor
+    reader: Reader
     size: int
-    inputs: dict[str, Column | float]
+    inputs: Inputs
     where: Where
 
-    def read(self, column: Column, start: int, stop: int) -> np.ndarray:
-        return self.stored.read(*column, start, stop)
+    def chunk(self, start: int, stop: int) -> Chunk:
+        """Read some replicates."""
+        inputs = self.inputs.map(lambda column: self.reader.read(column, start, stop))
+        is_used = reduce(np.logical_and, (values == values for values in inputs.varying()))
+        failed = len(is_used) - int(np.count_nonzero(is_used))
+        for column in self.where.true:
+            is_used &= self.reader.read(column, start, stop) == 1
+        for values in (self.reader.read(column, start, stop) for column in self.where.present):
+            is_used &= values == values
+        for values in inputs.varying() if self.where.finite else ():
+            if values.dtype == float:
+                is_used &= np.isfinite(values)
+        used = int(np.count_nonzero(is_used))
+        if used < len(is_used):
+            inputs = inputs.map(lambda values: values[is_used])
+        return Chunk(inputs, is_used, used, failed)
 
-    def chunk(self, start: int, stop: int) -> tuple[Chunk, np.ndarray, int]:
-        """The inputs of the replicates that count, a mask of those, and how many had an input missing."""
-        read = {role: self.read(c, start, stop) for role, c in self.inputs.items() if isinstance(c, Column)}
-        used = reduce(np.logical_and, (values == values for values in read.values()))
-        failed = len(used) - int(np.count_nonzero(used))
-        for values in (self.read(column, start, stop) for column in self.where.true):
-            used &= values == 1
-        for values in (self.read(column, start, stop) for column in self.where.present):
-            used &= values == values
-        for values in read.values() if self.where.finite else ():
-            used &= np.isfinite(values) if values.dtype == float else True
-        if not used.all():
-            read = {role: values[used] for role, values in read.items()}
-        return self.inputs | read, used, failed
-
-    def map(self, function: Callable[[Chunk, int, int], T]) -> Iterator[T]:
-        """Apply a function of (chunk, used, failed) to each chunk, in order."""
+    def map(self, function: Callable[[Chunk], T]) -> Iterator[T]:
+        """Apply a function to each chunk, in order."""
 
         def apply(start: int) -> T:
-            chunk, used, failed = self.chunk(start, min(start + GROUP_ROWS, self.size))
             with np.errstate(all="ignore"):
-                return function(chunk, int(np.count_nonzero(used)), failed)
+                return function(self.chunk(start, min(start + GROUP_ROWS, self.size)))
 
-        starts = range(0, self.size, GROUP_ROWS)
+        starts = range(0, max(1, self.size), GROUP_ROWS)
         for first in range(0, len(starts), 64):
-            yield from (self.threads.map if len(starts) > 2 else map)(apply, starts[first : first + 64])
+            yield from (self.reader.threads.map if len(starts) > 2 else map)(apply, starts[first : first + 64])
 
     def moments(self, terms: Terms) -> Moments:
-        return reduce(Moments.merge, self.map(lambda chunk, used, failed: Moments.of(terms(chunk), used, failed)))
+        """The moments of some terms over all the replicates that count."""
+        return reduce(Moments.merge, self.map(lambda chunk: Moments.of(terms(chunk.inputs), chunk)))
+
+    def mean(self, term: Callable[[Inputs], Any]) -> tuple[float, int]:
+        """The mean of one term, and the number of replicates that count."""
+        moments = self.moments(lambda inputs: [term(inputs)])
+        return moments.mean[0], moments.n

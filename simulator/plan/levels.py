@@ -1,20 +1,22 @@
-"""Expand the grids of a design, and the options of a method, into checked levels."""
+"""Expand a grid of factors, or the options of a method, into checked levels."""
 
+import functools
 import hashlib
 import itertools
 import math
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from simulator.config.document import Document, Place
-from simulator.plan.design import SUMMARY_COLUMNS
-from simulator.study.study import Function
+from simulator.plan.calls import SUPPLIED
+from simulator.plan.cells import SUMMARY_COLUMNS
+from simulator.study.function import Function
 from simulator.values import Label, digest, leaves, plain, text
 
 MAX_CONDITIONS = 100_000
-SUPPLIED = ("rng", "batch", "prepared")
 
 
 @dataclass
@@ -23,44 +25,52 @@ class Level:
     value: Any
     place: Place
     identity: str  # of the value as typed; keys the random numbers
-    contents: list[str]  # what else keys the stored work: the hashes of its data files, and the order of its keys
+    contents: list[str] = field(default_factory=list)  # what else keys the stored work, such as its data files' hashes
     received: dict[str, Any] = field(default_factory=dict)  # by function, as its annotation converts it
-    default_of: set[str] = field(default_factory=set)
+    default_of: set[str] = field(default_factory=set)  # the functions whose default it is
 
 
-Setting = dict[str, Level]
+Setting = dict[str, Level]  # a level for each of some factors or options
 
 
 class Levels:
-    """Reads the levels of one config, and collects the data files that they name."""
+    """Reads the levels of one config, and collects the data files that they name.
 
-    def __init__(self, document: Document) -> None:
-        self.document = document
+    `code_named_by` gives a hash of the code that some text names, as a formula may.
+    """
+
+    def __init__(self, document: Document, code_named_by: Callable[[str], str]) -> None:
+        self.document, self.code_named_by = document, code_named_by
         self.files: dict[str, str] = {}
 
-    def cross(self, grid: dict[str, Any], place: Place, takers: list[Function]) -> list[Setting]:
-        levels = {name: self._levels(name, given, (*place, name), takers) for name, given in grid.items()}
+    def cross(self, grid: dict[str, Any], place: Place, functions: list[Function]) -> list[Setting]:
+        """Every combination of a grid's levels, checked against the functions that take them."""
+        levels = {name: self._levels(name, given, (*place, name), functions) for name, given in grid.items()}
         self.limit(math.prod(map(len, levels.values())), MAX_CONDITIONS, place)
         return [dict(zip(levels, chosen, strict=True)) for chosen in itertools.product(*levels.values())]
 
     def limit(self, count: int, most: int, place: Place) -> None:
+        """Refuse too many combinations."""
         if count > most:
             raise self.document.error(place, f"{count:,} combinations are more than the limit of {most:,}. Use fewer.")
 
-    def _levels(self, name: str, given: Any, place: Place, functions: list[Function]) -> list[Level]:
+    def check_name(self, name: str, place: Place) -> None:
+        """Refuse a name that a factor or option cannot have."""
         if name in (*SUMMARY_COLUMNS, "replicate"):
             raise self.document.error(place, f"the results already have a column '{name}'. Rename it in the study too.")
         if name in SUPPLIED:
             raise self.document.error(place, f"'{name}' is supplied by the run, so a config cannot set it.")
+
+    def _levels(self, name: str, given: Any, place: Place, functions: list[Function]) -> list[Level]:
+        self.check_name(name, place)
         if given in ([], {}):
             raise self.document.error(place, "this is empty. Give at least one level.")
-        takers = [f for f in functions if name in f.parameters or f.takes_any]
         if isinstance(given, dict):
-            levels = [self._level(name, value, (*place, key), takers, str(key)) for key, value in given.items()]
-        elif isinstance(given, list) and not _is_one_list(name, given, takers):
-            levels = [self._level(name, value, (*place, index), takers) for index, value in enumerate(given)]
+            levels = [self.level(name, value, (*place, key), functions, str(key)) for key, value in given.items()]
+        elif isinstance(given, list) and not _is_one_list(name, given, functions):
+            levels = [self.level(name, value, (*place, index), functions) for index, value in enumerate(given)]
         else:
-            levels = [self._level(name, given, place, takers)]
+            levels = [self.level(name, given, place, functions)]
         seen: set[str] = set()
         for level in levels:
             if {level.identity, f"label {text(level.label)}"} & seen:
@@ -68,7 +78,8 @@ class Levels:
             seen |= {level.identity, f"label {text(level.label)}"}
         return levels
 
-    def _level(self, name: str, value: Any, place: Place, takers: list[Function], label: Label = None) -> Level:
+    def level(self, name: str, value: Any, place: Place, functions: list[Function], label: Label = None) -> Level:
+        """One level, as each of the functions that take it will get it."""
         try:
             identity = digest(value)
         except TypeError:
@@ -76,22 +87,28 @@ class Levels:
             raise self.document.error(place, message) from None
         if label is None:
             label = text(value) if isinstance(value, list | dict) else value
-        level = Level(label, value, place, identity, [text(value)] * ("{" in text(value)))
+        level = Level(label=label, value=value, place=place, identity=identity)
+        if "{" in text(value):
+            level.contents.append(text(value))  # the order of a mapping's keys
         located = leaves(value, lambda leaf: self._locate(leaf, level))
-        for function in takers:
+        for function in functions:
+            if not function.takes(name):
+                continue
             try:
-                level.received[function.name] = function.convert(name, located)
+                level.received[function.name] = function.annotation(name).convert(located)
             except ValueError as error:
                 raise self.document.error(place, f"{function.name} cannot take {text(value)}. {error}.") from None
-            if name in function.defaults and digest(*simple(function.defaults[name])) == identity:
+            if name in (defaults := typable_defaults(function)) and digest(defaults[name]) == identity:
                 level.default_of.add(function.name)
         return level
 
     def _locate(self, leaf: Any, level: Level) -> Any:
         """Text that names a data file becomes its full path, so that the study can open it from anywhere."""
-        if not isinstance(leaf, str) or not Path(leaf).suffix:
+        if not isinstance(leaf, str):
             return leaf
-        for folder in (self.document.folder, Path.cwd()):
+        if code := self.code_named_by(leaf):
+            level.contents.append(code)
+        for folder in (self.document.folder, Path.cwd()) if Path(leaf).suffix else ():
             if os.path.isfile(path := os.path.abspath(folder / leaf)):
                 if path not in self.files:
                     with open(path, "rb") as file:
@@ -101,14 +118,34 @@ class Levels:
         return leaf
 
 
-def _is_one_list(name: str, given: list[Any], takers: list[Function]) -> bool:
-    return not any(isinstance(item, list) for item in given) and any(f.takes_list(name) for f in takers)
+def _is_one_list(name: str, given: list[Any], functions: list[Function]) -> bool:
+    takes_list = any(function.takes(name) and function.annotation(name).takes_list for function in functions)
+    return takes_list and not any(isinstance(item, list) for item in given)
 
 
-def simple(default: Any) -> list[Any]:
-    """A default in a list, if a config could have typed it; else an empty list."""
-    try:
-        digest(value := plain(default))
-    except TypeError:
-        return []
-    return [value]
+@functools.lru_cache(maxsize=64)
+def typable_defaults(function: Function) -> dict[str, Any]:
+    """The defaults of a function that a config could have typed."""
+    found = {}
+    for name, default in function.defaults.items():
+        try:
+            digest(value := plain(default))
+        except TypeError:
+            continue
+        found[name] = value
+    return found
+
+
+def arguments_for(function: Function, setting: Setting) -> dict[str, Any]:
+    """The levels of a setting that a function takes."""
+    return {name: level.received[function.name] for name, level in setting.items() if function.name in level.received}
+
+
+def identities(functions: list[Function], setting: Setting) -> dict[str, str]:
+    """Identifies the values that some functions receive. Typing a default changes nothing."""
+    return {
+        name: level.identity
+        for function in functions
+        for name, level in setting.items()
+        if function.name in level.received and function.name not in level.default_of
+    }

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.random.bit_generator import ISpawnableSeedSequence
 
+VERSION = 1  # stored work is reused only under the same version; a seed's numbers are promised not to change
 FIRST_BLOCK = 128
 LARGEST_BLOCK = 16_384
 BLOCK_BYTES = 2**20
+_SEEDING_WORDS = 13
 
 
 def block_of(replicate: int, largest: int) -> tuple[int, int]:
@@ -49,11 +51,16 @@ class _Seed(ISpawnableSeedSequence):
         return self._parent.__reduce__()
 
 
-def generator(stream: str, block: int) -> np.random.Generator:
+def generator(stream: str, block: int | str) -> np.random.Generator:
     """The generator of the block that starts at this replicate."""
     return np.random.Generator(np.random.SFC64(_Seed(f"{stream}:{block}")))  # type: ignore[arg-type]
 
 
 def words_drawn(rng: np.random.Generator) -> int:
-    """SFC64 counts the 64-bit words that it has made."""
-    return int(rng.bit_generator.state["state"]["state"][3])
+    """How many 64-bit words have been drawn from one of our generators. SFC64 counts them in its state."""
+    return int(rng.bit_generator.state["state"]["state"][3]) - _SEEDING_WORDS
+
+
+def is_used(rng: np.random.Generator) -> bool:
+    """Whether anything has been drawn or spawned from one of our generators."""
+    return words_drawn(rng) > 0 or "_parent" in vars(rng.bit_generator.seed_seq)

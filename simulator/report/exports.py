@@ -15,22 +15,25 @@ _TYPES = dict.fromkeys(("method", "outcome", "measure", "versus", "where", "mcse
 _TYPES |= dict.fromkeys(("value", "mcse", "mc_low", "mc_high", "exact_value", "variance_gain"), pa.float64())
 
 
-def summary_parquet(records: list[dict[str, Any]], names: list[str]) -> bytes:
-    columns = {name: [record[name] for record in records] for name in names}
+def summary_parquet(columns: dict[str, list[Any]]) -> bytes:
+    """The contents of summary.parquet."""
     arrays = [arrow.labels(values, _TYPES.get(name) or arrow.label_type(values)) for name, values in columns.items()]
-    pq.write_table(pa.Table.from_arrays(arrays, names), sink := io.BytesIO())
+    pq.write_table(pa.Table.from_arrays(arrays, list(columns)), sink := io.BytesIO())
     return sink.getvalue()
 
 
-def summary_csv(records: list[dict[str, Any]], names: list[str]) -> bytes:
+def summary_csv(columns: dict[str, list[Any]]) -> bytes:
+    """The contents of summary.csv."""
     writer = csv.writer(sink := io.StringIO())
-    writer.writerow(map(_field, names))
-    writer.writerows([_field(record[name]) for name in names] for record in records)
-    return sink.getvalue().encode()
+    writer.writerow(map(_field, columns))
+    writer.writerows(zip(*(map(_field, values) for values in columns.values()), strict=True))
+    return sink.getvalue().encode(errors="backslashreplace")
 
 
 def _field(value: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     if isinstance(value, str):
         return "'" + value if re.match(r"\s*[=+@-]|[\t\r]", value) and not re.fullmatch(r"-[\d.]+", value) else value
-    return text(value) if isinstance(value, bool) else None if value != value else value
+    if isinstance(value, bool):
+        return text(value)
+    return None if value != value else value

@@ -5,10 +5,9 @@ import io
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib.style
 from matplotlib import font_manager
@@ -19,34 +18,19 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from rich.cells import cell_len
 
 from simulator.config.model import Figure as Settings
-from simulator.measure.rows import QUANTITY, Row
-from simulator.report import plots, replicate_plots
+from simulator.measure.reader import Reader
+from simulator.measure.rows import QUANTITY
 from simulator.report.layout import Layout
-from simulator.report.panel import Canvas, Sheet, literal
-from simulator.report.words import sentence
+from simulator.report.panel import Palette, Panels, literal
+from simulator.report.words import Words, sentence
 
-Plot = Callable[[Sheet, Axes, list[Row]], plots.Labels]
-PLOTS: dict[str, Plot] = {
-    "line": plots.line,
-    "point": plots.line,
-    "bar": plots.bar,
-    "lollipop": plots.lollipop,
-    "nested_loop": plots.nested_loop,
-    "heatmap": plots.heatmap,
-    "winner": plots.winner,
-    "zip": replicate_plots.zip_plot,
-    "histogram": replicate_plots.distribution,
-    "ecdf": replicate_plots.distribution,
-    "scatter": replicate_plots.against,
-    "bland_altman": replicate_plots.against,
-}
+Labels = tuple[str, str]
 
 
-@dataclass
-class Picture:
+class Drawn(NamedTuple):
+    figure: Figure | None  # None if it could not be drawn
     title: str
     caption: str
-    files: dict[str, bytes]  # by extension; none if the figure could not be drawn
 
 
 @cache
@@ -59,45 +43,53 @@ def _add_japanese_font() -> None:
 
 @contextmanager
 def style() -> Iterator[None]:
+    """Draw in here. The user's own matplotlib settings are left as they were."""
     _add_japanese_font()
     with matplotlib.style.context(Path(__file__).with_name("style.mplstyle"), after_reset=True):
         yield
 
 
-def compose(canvas: Canvas, layout: Layout) -> tuple[Figure, str, str]:
+def compose(layout: Layout, words: Words, palette: Palette, reader: Reader) -> Drawn:
     """The figure of a layout, with its title and the facts for its caption."""
-    sheet, panels, settings = Sheet(canvas, layout), layout.panels(), layout.settings
-    spots, (down, across) = _spots(layout, list(panels))
-    sheet.shared["columns"] = across
-    mixed = len({(own[0].measure, own[0].outcome) for own in panels.values()}) > 1
-    figure = Figure(figsize=_size(sheet, down, across), layout="constrained")
-    value_axis = "y" if layout.kind in ("line", "point", "bar", "nested_loop") else "x"
-    shared = {f"share{axis}": not ((mixed or settings.free) and axis == value_axis) for axis in "xy"}
-    shared["sharex"] &= layout.kind not in ("histogram", "zip")
-    grid = figure.subplots(down, across, squeeze=False, **shared)  # type: ignore[call-overload]
+    kind, settings, by_panel = layout.kind, layout.settings, layout.panels()
+    spots, (down, across) = _spots(layout, list(by_panel))
+    panels = Panels(layout, words, palette, reader, across)
+    is_mixed = len({(own[0].measure, own[0].outcome) for own in by_panel.values()}) > 1
+    figure = Figure(figsize=_size(layout, down, across), layout="constrained")
+    is_shared = {axis: not ((is_mixed or settings.free) and axis == kind.value_axis) for axis in "xy"}
+    grid = figure.subplots(
+        down, across, squeeze=False, sharex=is_shared["x"] and not kind.has_own_x, sharey=is_shared["y"]
+    )
     labels = {}
-    for spot, rows in zip(spots, panels.values(), strict=True):
+    for spot, rows in zip(spots, by_panel.values(), strict=True):
         ax = grid[spot]
-        labels[ax] = PLOTS[layout.kind](sheet, ax, rows)
+        labels[ax] = kind.draw(panels, ax, rows)
         names = [name for name in (layout.roles.get("row"), *layout.facets) if name]
-        ax.set_title(literal(", ".join(sheet.label(name, rows[0]) for name in names), 84 // across))
-        _log_axes(ax, [axis for axis in settings.log if axis == value_axis or layout.kind != "line"], layout.kind)
+        ax.set_title(literal(", ".join(panels.label(name, rows[0]) for name in names), 84 // across))
+        for axis in settings.log:
+            if axis in kind.log_axes:
+                _make_logarithmic(ax, axis)
         if (spot[0] + 1, spot[1]) not in spots:
             ax.tick_params(labelbottom=True)
     for ax in set(grid.flat) - set(labels):
         ax.set_visible(False)
-    if colourbar := sheet.shared.get("colourbar"):
-        figure.colorbar(colourbar[0], ax=grid, label=literal(sentence(colourbar[1]), 45), aspect=30)
+    if panels.colourbar:
+        figure.colorbar(panels.colourbar[0], ax=grid, label=literal(sentence(panels.colourbar[1]), 45), aspect=30)
     _finish(figure, labels, settings)
-    first = layout.rows[0]
+    title = "results" if is_mixed else labels[grid[spots[0]]]["xy".index(kind.value_axis)]
+    return Drawn(figure, settings.title or sentence(title), _facts(panels))
+
+
+def _facts(panels: Panels) -> str:
+    """What a caption must say: the levels that are held fixed, cautions, and the panels' own notes."""
+    layout, first = panels.layout, panels.layout.rows[0]
     fixed = [name for name in layout.fixed if name not in (QUANTITY, "method") and first.get(name) is not None]
-    given = [sheet.label(name, first) for name in fixed]
+    given = [panels.label(name, first) for name in fixed]
     if "method" in layout.fixed:
-        given.insert(0, canvas.words.variant(first.cell.method, dict(layout.get(first, "method")[1])))
-    facts = [sentence("; ".join(given)) + "."] * bool(given)
-    facts += [f"{sentence(caution)}." for caution in {row.estimate.caution for row in layout.rows} if caution]
-    title = settings.title or sentence(labels[grid[spots[0]]][value_axis == "y"] if not mixed else "results")
-    return figure, title, " ".join([*facts, *sheet.notes])
+        given.insert(0, panels.words.variant(first.cell.method, dict(layout.get(first, "method")[1])))
+    facts = [f"{sentence('; '.join(given))}."] if given else []
+    cautions = dict.fromkeys(row.estimate.caution for row in layout.rows)
+    return " ".join([*facts, *(f"{sentence(caution)}." for caution in cautions if caution), *panels.notes])
 
 
 def _spots(layout: Layout, keys: list[tuple[Any, ...]]) -> tuple[list[tuple[int, int]], tuple[int, int]]:
@@ -105,32 +97,38 @@ def _spots(layout: Layout, keys: list[tuple[Any, ...]]) -> tuple[list[tuple[int,
     if "row" in layout.roles:
         rows, columns = ([*dict.fromkeys(part)] for part in zip(*((key[0], key[1:]) for key in keys), strict=True))
         return [(rows.index(key[0]), columns.index(key[1:])) for key in keys], (len(rows), len(columns))
-    across = 1 if layout.kind == "nested_loop" else 2 if len(keys) == 4 else min(len(keys), 3 + (len(keys) > 12))
+    if layout.kind.loops_factors:
+        across = 1
+    elif len(keys) == 4:
+        across = 2
+    else:
+        across = min(len(keys), 4 if len(keys) > 12 else 3)
     return [divmod(index, across) for index in range(len(keys))], (math.ceil(len(keys) / across), across)
 
 
-def _size(sheet: Sheet, down: int, across: int) -> tuple[float, float]:
-    height = 3.3 if across == down == 1 or sheet.layout.kind == "nested_loop" else 2.8 if down == 1 else 2.0
-    if sheet.layout.kind == "lollipop":
-        height = 0.5 + 0.32 * min(25, len(sheet.levels("y")))
-    height *= 1 + 0.17 * len(sheet.layout.loops)
+def _size(layout: Layout, down: int, across: int) -> tuple[float, float]:
+    if layout.kind.height:
+        height = layout.kind.height(layout)
+    elif down == 1:
+        height = 3.3 if across == 1 else 2.8
+    else:
+        height = 2.0
     return max(6.4 if across == 1 else 7.2, 1.8 * across), 1.1 + down * height
 
 
-def _log_axes(ax: Axes, names: list[Any], kind: str) -> None:
-    for name in names:
-        if (name, kind) not in (("x", "point"), ("x", "bar"), ("x", "nested_loop"), ("y", "lollipop")):
-            ax.set(**{f"{name}scale": "log"})
-            axis = getattr(ax, f"{name}axis")
-            low, high = axis.get_view_interval()
-            axis.set_major_locator(
-                LogLocator(subs=(1, 1.5, 2, 3, 4, 5, 7) if high < 10 * low else (1, 2, 5) if high < 300 * low else (1,))
-            )
-            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-            axis.set_minor_formatter(NullFormatter())
+def _make_logarithmic(ax: Axes, name: str) -> None:
+    ax.set(**{f"{name}scale": "log"})
+    axis = getattr(ax, f"{name}axis")
+    low, high = axis.get_view_interval()
+    if high < 10 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 4, 5, 7)))
+    else:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_formatter(NullFormatter())
 
 
-def _finish(figure: Figure, labels: dict[Axes, plots.Labels], settings: Settings) -> None:
+def _finish(figure: Figure, labels: dict[Axes, Labels], settings: Settings) -> None:
     for index, given in enumerate((settings.xlabel, settings.ylabel)):
         texts = {ax: sentence(own[index] if given is None else given) for ax, own in labels.items()}
         _label_axes(figure, "xy"[index], texts)
@@ -157,7 +155,7 @@ def _label_axes(figure: Figure, axis: str, texts: dict[Any, str]) -> None:
         ax.set(**{f"{axis}label": literal(texts[ax], int(room))})
 
 
-def _role(handle: Any) -> str | None:
+def _group(handle: Any) -> str | None:
     return handle.get_gid() if isinstance(handle, Artist) else None
 
 
@@ -166,9 +164,9 @@ def _legend(figure: Figure, axes: list[Axes]) -> None:
     handles: dict[str, Any] = {}
     for ax in axes:
         for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
-            if label not in handles or _role(handles[label]) == "tied":
+            if label not in handles or _group(handles[label]) == "tied":
                 handles[label] = handle
-    labels = sorted(handles, key=lambda label: _role(handles[label]) == "reference")
+    labels = sorted(handles, key=lambda label: _group(handles[label]) == "reference")
     widths = [8 + max(map(cell_len, label.splitlines())) for label in labels]
     for rows in range(1, len(labels) + 1):
         if sum(max(widths[i : i + rows]) for i in range(0, len(labels), rows)) < 14 * figure.get_figwidth():
@@ -189,6 +187,7 @@ def compose_drawing(draw: Callable[[Axes], None], settings: Settings) -> Figure:
 
 
 def files(figure: Figure) -> dict[str, bytes]:
+    """A figure's files, by extension."""
     found = {}
     for extension, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
         figure.savefig(buffer := io.BytesIO(), format=extension, metadata=metadata)

@@ -7,19 +7,21 @@ from functools import partial
 
 from simulator.config.model import Config, Finding
 from simulator.measure.ranking import extreme
-from simulator.measure.references import PLACEHOLDER
 from simulator.measure.rows import Row, narrow, select
-from simulator.measure.summary import left_out
 from simulator.report.words import Words, percent, sentence, with_error
 from simulator.values import grouped
 
+PLACEHOLDER = re.compile(r"\{(\w+)(?::(\.\d[f%]))?\}")
+NUMBERS = ("value", "percent", "mcse", "exact_value", "used", "failed", "left_out", "variance_gain")
+
 
 def findings(config: Config, rows: list[Row]) -> list[str]:
+    """The config's findings or, without any, the range of its first measures."""
     words, found = Words(config.labels), []
     rows = [row for row in rows if not math.isnan(row.estimate.value)]
     for finding in config.findings:
         chosen = select(rows, finding)
-        for group in grouped(narrow(chosen, finding.at), partial(_levels, finding.each)).values():
+        for group in grouped(narrow(chosen, finding.at, Row.get), partial(_levels, finding.each)).values():
             found += _tell(finding, group, chosen, words)
     return found or _extremes(rows, words)
 
@@ -59,7 +61,7 @@ def _fill(text: str, row: Row, words: Words) -> str | None:
     """A sentence, or None if it needs something that this row lacks, such as an exact value."""
     estimate = row.estimate
     numbers = {"mcse": estimate.mcse, "exact_value": row.exact, "variance_gain": estimate.gain, "value": estimate.value}
-    shares = {"left_out": left_out(row) / row.cell.replicates, "failed": estimate.failed / row.cell.replicates}
+    shares = {"left_out": (row.left_out or 0) / row.replicates, "failed": estimate.failed / row.replicates}
     texts = {name: percent(share) for name, share in shares.items()} | {
         "value": _value(estimate.value, estimate.mcse),
         "percent": _value(100 * estimate.value, 100 * estimate.mcse, "%"),
@@ -86,10 +88,11 @@ def _extremes(rows: list[Row], words: Words) -> list[str]:
     """Without findings in the config: the range of the first measures."""
     found = []
     for own in list(grouped(rows, lambda row: (row.measure, row.outcome, row.where)).values())[:3]:
-        among = own if own[0].kind != "crossing" else [replace(own[0], cell=row.cell) for row in rows]
+        among = [replace(own[0], cell=row.cell) for row in rows] if own[0].sources else own
         ends = dict.fromkeys(pick(own, key=lambda row: row.estimate.value) for pick in (min, max))
         places = {row: _place(row, among, words) for row in ends}
-        told = [_value(row.estimate.value, row.estimate.mcse) + f" for {at}" * bool(at) for row, at in places.items()]
+        values = {row: _value(row.estimate.value, row.estimate.mcse) for row in ends}
+        told = [f"{values[row]} for {place}" if place else values[row] for row, place in places.items()]
         span = f"is {told[0]}" if len(own) == 1 else f"runs from {told[0]} to {told[-1]}"
         where = f" ({words.level('where', own[0].where, own[0])})" if own[0].where else ""
         found.append(f"The {words.quantity(own[0])}{where} {span}.")

@@ -5,14 +5,18 @@ from collections.abc import Iterator
 
 from simulator.errors import listing
 from simulator.measure.claims import MIN_REPLICATES
+from simulator.measure.incidents import IncidentTotal
+from simulator.measure.reader import Catalog
 from simulator.measure.rows import Row
-from simulator.measure.summary import Summariser, left_out
+from simulator.measure.summary import Summary
 from simulator.report.words import percent
-from simulator.values import describe, grouped
+from simulator.values import grouped
 
 
-def notes(rows: list[Row], summariser: Summariser) -> list[str]:
-    return [*_doubts(rows), *_omissions(rows), *likely_slips(rows, summariser), *_crossings(rows, summariser)]
+def notes(summary: Summary, catalog: Catalog, incidents: list[IncidentTotal]) -> list[str]:
+    """All the notes on a summary."""
+    rows = summary.rows
+    return [*_doubts(rows), *_omissions(rows), *_failures(incidents), *likely_slips(rows, catalog), *_absences(summary)]
 
 
 def _which(rows: list[Row]) -> str:
@@ -20,7 +24,7 @@ def _which(rows: list[Row]) -> str:
 
 
 def _doubts(rows: list[Row]) -> Iterator[str]:
-    if any(row.cell.replicates < MIN_REPLICATES for row in rows):
+    if any(row.replicates < MIN_REPLICATES for row in rows):
         yield f"With fewer than {MIN_REPLICATES} replicates, the values and their MCSEs are rough."
     for caution, own in grouped(rows, lambda row: row.estimate.caution).items():
         if caution:
@@ -31,12 +35,12 @@ def _doubts(rows: list[Row]) -> Iterator[str]:
 
 def _omissions(rows: list[Row]) -> Iterator[str]:
     if failed := [row for row in rows if row.estimate.failed]:
-        worst = max(failed, key=lambda row: row.estimate.failed / row.cell.replicates)
-        share = percent(worst.estimate.failed / worst.cell.replicates)
+        worst = max(failed, key=lambda row: row.estimate.failed / row.replicates)
+        share = percent(worst.estimate.failed / worst.replicates)
         yield f"Failed or missing replicates are left out of {_which(failed)}. The most is {share}, for {worst.cell}."
-    if conditional := [row for row in rows if row.where and row.kind != "crossing" and left_out(row)]:
-        worst = max(conditional, key=lambda row: left_out(row) / row.cell.replicates)
-        count, total = left_out(worst), worst.cell.replicates
+    if conditional := [row for row in rows if row.left_out]:
+        worst = max(conditional, key=lambda row: (row.left_out or 0) / row.replicates)
+        count, total = worst.left_out or 0, worst.replicates
         yield (
             f"Some measures are conditional (where: {worst.where}). The most left out is {count:,} of {total:,} "
             f"replicates ({percent(count / total)}), for {worst.cell}."
@@ -45,30 +49,36 @@ def _omissions(rows: list[Row]) -> Iterator[str]:
         yield f"Control variates need a known mean and every replicate, so they were not applied to {_which(plain)}."
 
 
-def likely_slips(rows: list[Row], summariser: Summariser) -> Iterator[str]:
-    types = summariser.outline.types
-    used = {row.cell.method for row in rows} | {row.rival.method for row in rows if row.rival}
-    used |= {value.cell.method for row in rows for value in row.inputs.values() if isinstance(value, tuple)}
-    for method in (name for name in types if name not in used):
-        yield f"No measure uses {method}, which returns {listing(types[method])}."
-    errors = [row.estimate.mcse for row in rows if not row.estimate.share and row.estimate.used > 1]
-    if 0 in errors and not any(error > 0 for error in errors):
-        yield "Every replicate gave the same outcomes. Does the study draw from the `rng` that it is given?"
+def _failures(incidents: list[IncidentTotal]) -> Iterator[str]:
+    if late := dict.fromkeys(total.cell.method for total in incidents if total.first.cause == "timeout"):
+        yield (
+            f"Some replicates of {listing(late)} passed the timeout. Such failures depend on the machine; a higher "
+            "`timeout` tries them again."
+        )
+    if whole := dict.fromkeys(total.cell.method for total in incidents if total.has_bystanders):
+        yield (
+            f"Whole blocks of {listing(whole)} failed, because the error came from `generate` or the data cannot be "
+            "cut along a batch axis. Most of those failures are probably bystanders, which would have succeeded alone."
+        )
+
+
+def likely_slips(rows: list[Row], catalog: Catalog) -> Iterator[str]:
+    """What is allowed, but is more often a mistake."""
+    used = {row.cell.method for row in rows} | {column.cell.method for row in rows for column in row.inputs.varying()}
+    for method, types in catalog.types.items():
+        if types and method not in used:
+            yield f"No measure uses {method}, which returns {listing(types)}."
+    spreads = [row.estimate.has_spread for row in rows if row.estimate.used > 1 and not row.estimate.is_share]
+    if spreads and not any(spreads) and not any(0 < row.estimate.value < 1 for row in rows if row.estimate.is_share):
+        if not all(row.base.inputs in (("interval",), ("se",)) for row in rows):  # a known SE is constant
+            yield "Every replicate gave the same outcomes. Does the study draw from the `rng` that it is given?"
     intervals = [row for row in rows if "se" in row.inputs and row.point is not None and "df" not in row.inputs]
-    if normal := [row for row in intervals if "df" in types[row.cell.method]]:
+    if normal := [row for row in intervals if "df" in catalog.types[row.cell.method]]:
         yield f"A normal quantile is used for {_which(normal)}. Add `df: df` for t intervals."
 
 
-def _crossings(rows: list[Row], summariser: Summariser) -> Iterator[str]:
-    if any(row.kind == "crossing" for row in rows):
-        yield "A crossing lies on a straight line between two levels. Its MCSE leaves out the error of that line."
-    for (name, factor, value), own in grouped(
-        summariser.unbracketed, lambda pair: (pair[0].name or "crossing", pair[0].factor, pair[0].value)
-    ).items():
-        places = [{k: v for k, v in row.cell.labels.items() if k != factor} for _, row in own]
-        sides = ["above" if row.estimate.value > value else "below" for _, row in own]
-        shown = (
-            f"{row.cell.method} ({describe(place)}; always {side})".replace("(; ", "(")
-            for (_, row), place, side in zip(own, places, sides, strict=True)
-        )
-        yield f"There is no {name} where the levels of {factor} do not bracket {value:g}: {listing(shown, 4)}."
+def _absences(summary: Summary) -> Iterator[str]:
+    for (measure, reason), own in grouped(summary.absent, lambda row: (row.measure, row.estimate.absence)).items():
+        yield f"There is no {measure} where {reason}: {listing((f'({row.cell})' for row in own), 4)}."
+    if summary.skipped:
+        yield f"These measures are left out of this partial summary: {listing(summary.skipped)}."

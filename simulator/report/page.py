@@ -9,41 +9,47 @@ from typing import Any
 import jinja2
 import yaml
 
-from simulator.config.model import Config, entries
+from simulator.config.model import entries
 from simulator.errors import listing
-from simulator.measure.forms import KINDS
-from simulator.measure.ranking import rank
-from simulator.measure.rows import Row
-from simulator.measure.summary import Summariser
+from simulator.measure.kinds import KINDS
+from simulator.measure.reader import Reader
+from simulator.plan.cells import Cell
+from simulator.plan.experiment import Experiment
 from simulator.report import figures
-from simulator.report.figures import Picture
+from simulator.report.choose import Drawing
+from simulator.report.figures import Drawn
 from simulator.report.layout import Layout
-from simulator.report.panel import Canvas
-from simulator.report.tables import latex, tables
-from simulator.report.words import Words, duration, sentence, slug, verdict_numbers
-from simulator.values import grouped, plain, text
+from simulator.report.panel import Palette
+from simulator.report.tables import Table, latex
+from simulator.report.words import Words, sentence, slug, verdict_numbers
+from simulator.store.record import Record
+from simulator.values import duration, grouped, plain, text
 
 ROWS_AT_FIRST, MAX_ROWS = 60, 10_000
 
-Drawing = Callable[[Layout], tuple[Callable[[Any], None] | None, str]]
+# Gives a study's drawing as a function of its Axes, or None if it cannot be drawn; and the facts for its caption.
+BindDrawing = Callable[[Drawing], tuple[Callable[[Any], None] | None, str]]
 
 
 def report_files(
-    record: dict[str, Any], config: Config, rows: list[Row], layouts: list[Layout], summariser: Summariser, own: Drawing
+    experiment: Experiment,
+    record: Record,
+    layouts: list[Layout | Drawing],
+    tables: list[Table],
+    reader: Reader,
+    bind: BindDrawing,
 ) -> Iterator[tuple[str, bytes]]:
     """The name and contents of each file, with the page last."""
-    words, marks = Words(config.labels), rank(rows)
-    canvas, shown = Canvas(words, summariser, marks), []
+    words, palette, shown = Words(experiment.config.labels), Palette(), []
     with figures.style():
         for number, layout in enumerate(layouts, 1):
-            picture = _picture(canvas, layout, own)
-            for extension, content in picture.files.items():
-                yield f"figures/{number:02}-{slug(picture.title) or layout.kind}.{extension}", content
-            shown.append(
-                vars(picture) | {"number": number, "png": base64.b64encode(picture.files.get("png", b"")).decode()}
-            )
-    tabled = tables(rows, marks, words)
-    for number, table in enumerate(tabled, 1):
+            figure, title, caption = _draw(layout, words, palette, reader, bind)
+            files = figures.files(figure) if figure else {}
+            for extension, content in files.items():
+                yield f"figures/{number:02}-{slug(title) or 'figure'}.{extension}", content
+            png = base64.b64encode(files.get("png", b"")).decode()
+            shown.append({"number": number, "title": title, "caption": caption, "png": png})
+    for number, table in enumerate(tables, 1):
         yield f"tables/{number:02}-{slug(table.title) or 'table'}.tex", latex(table).encode()
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True
@@ -51,68 +57,68 @@ def report_files(
     environment.filters |= {"duration": duration, "verdict_numbers": verdict_numbers, "order": _order}
     page = environment.get_template("page.html").render(
         run=record,
-        config=config,
+        config=experiment.config,
         figures=shown,
-        tables=tabled,
-        design=_design(record, config, summariser, words),
-        source=yaml.safe_dump(record["config"], allow_unicode=True, sort_keys=False, default_flow_style=None),
+        tables=tables,
+        design=_design(experiment, record, words),
+        reproduce=_how_to_reproduce(record),
+        source=yaml.safe_dump(record.config, allow_unicode=True, sort_keys=False, default_flow_style=None),
         at_first=ROWS_AT_FIRST,
         most=MAX_ROWS,
     )
-    yield "report.html", page.encode()
+    yield "report.html", page.encode(errors="backslashreplace")
+
+
+def _how_to_reproduce(record: Record) -> str:
+    if record.origin == "table":
+        return f"Give {record.study.name} to `simulator summarize`. The measures are listed below."
+    return f"Save the config below beside the study {record.study.name}, and give it to `simulator run`."
 
 
 def _order(value: float) -> str:
     return "" if math.isnan(value) else repr(float(value)).replace("inf", "Infinity")
 
 
-def _picture(canvas: Canvas, layout: Layout, own: Drawing) -> Picture:
-    settings, figure = layout.settings, None
-    title, facts = settings.title or sentence(canvas.words(layout.kind).replace("_", " ")), layout.problem
-    if layout.kind not in figures.PLOTS:
-        draw, facts = own(layout)
-        figure = figures.compose_drawing(draw, settings) if draw else None
+def _draw(layout: Layout | Drawing, words: Words, palette: Palette, reader: Reader, bind: BindDrawing) -> Drawn:
+    settings = layout.settings
+    name = layout.name if isinstance(layout, Drawing) else layout.kind.name
+    drawn = Drawn(None, settings.title or sentence(words(name).replace("_", " ")), layout.problem)
+    if isinstance(layout, Drawing):
+        draw, facts = bind(layout)
+        drawn = Drawn(draw and figures.compose_drawing(draw, settings), drawn.title, facts)
     elif not layout.problem:
-        figure, title, facts = figures.compose(canvas, layout)
-    if figure is None:
-        return Picture(title, f"This figure is not drawn. {facts}", {})
-    return Picture(title, f"{settings.caption or ''} {facts}".strip(), figures.files(figure))
+        drawn = figures.compose(layout, words, palette, reader)
+    opening = "This figure is not drawn." if drawn.figure is None else settings.caption or ""
+    return drawn._replace(caption=f"{opening} {drawn.caption}".strip())
 
 
-def _design(record: dict[str, Any], config: Config, summariser: Summariser, words: Words) -> dict[str, Any]:
-    cells, about = summariser.outline.cells, record["study"]
+def _design(experiment: Experiment, record: Record, words: Words) -> dict[str, Any]:
+    cells, about = experiment.cells, record.study.functions
 
     def named(name: str) -> str:
         return words(name) if words(name).split()[-1:] == [name] else f"{words(name)} ({name})"
 
-    def levels(name: str, own: list[Any]) -> str:
-        found = {cell.label(name): cell.value(name) for cell in own if cell.label(name) is not None}
-        shown = (
-            text(label) if text(label) == text(value) else f"{label} = {text(value)}" for label, value in found.items()
-        )
-        return listing(shown)
-
     methods = {}
     for method, own in grouped(cells, lambda cell: cell.method).items():
-        options = "".join(f" With {name}: {levels(name, own)}." for name in own[0].options)
-        methods[named(method)] = about["functions"].get(method, "") + options
+        options = "".join(f" With {name}: {_levels(name, own)}." for name in own[0].options)
+        methods[named(method)] = about.get(method, "") + options
     measures = []
-    for _, kind, settings in entries("measures", config.measures):
-        meaning = (
-            KINDS[kind].about[0].upper() + KINDS[kind].about[1:] + "."
-            if kind in KINDS
-            else about["functions"].get(kind, "")
-        )
-        given = settings.model_dump(exclude_unset=True, exclude={"name"})
-        shown = yaml.safe_dump(plain(given), allow_unicode=True, sort_keys=False, default_flow_style=True, width=10**6)
-        measures.append(
-            (named(settings.name or kind), f"{meaning} {f'Settings: {shown.strip()[1:-1]}.' * bool(given)}")
-        )
+    for _, name, settings in entries("measures", experiment.config.measures):
+        meaning = f"{KINDS[name].about[0].upper()}{KINDS[name].about[1:]}." if name in KINDS else about.get(name, "")
+        if given := plain(settings.model_dump(exclude_unset=True, exclude={"name"})):
+            shown = yaml.safe_dump(given, allow_unicode=True, sort_keys=False, default_flow_style=True, width=10**6)
+            meaning += f" Settings: {shown.strip()[1:-1]}."
+        measures.append((named(settings.name or name), meaning))
     counts = [cell.replicates for cell in cells]
     return {
-        "factors": {named(name): levels(name, cells) for name in cells[0].levels},
+        "factors": {named(name): _levels(name, cells) for name in cells[0].levels},
         "conditions": len({cell.condition for cell in cells}),
         "replicates": " to ".join(dict.fromkeys(f"{count:,}" for count in (min(counts), max(counts)))),
         "methods": methods,
         "measures": measures,
     }
+
+
+def _levels(name: str, cells: list[Cell]) -> str:
+    found = {text(cell.label(name)): text(cell.value(name)) for cell in cells if cell.label(name) is not None}
+    return listing(label if label == value else f"{label} = {value}" for label, value in found.items())

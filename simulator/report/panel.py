@@ -4,16 +4,16 @@ import math
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import matplotlib
-from matplotlib.axes import Axes
-
+from simulator.measure.reader import Reader
 from simulator.measure.rows import Row
-from simulator.measure.summary import Summariser
 from simulator.report.layout import Layout
 from simulator.report.words import Words, sentence
 from simulator.values import grouped, is_number
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # Okabe and Ito's colours; markers, dashes and hatches carry the same distinction in greyscale.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777")
@@ -29,62 +29,69 @@ REFERENCE: dict[str, Any] = {
     "zorder": 2.5,
     "gid": "reference",
 }
-_NULLS = {"bias": 0, "relative_bias": 0, "model_se_error": 0, "relative_precision": 0, "difference": 0, "ratio": 1}
 
 
 def literal(words: str, width: int = 200) -> str:
     """Text that matplotlib shows as typed, wrapped to a width in Latin letters."""
-    width = width if max(words, default=" ") < "\u3000" else max(4, int(width * 0.55))
-    return " " * words.startswith("_") + textwrap.fill(words, width).replace("$", r"\$")
+    if max(words, default=" ") >= "\u3000":
+        width = max(4, int(width * 0.55))
+    wrapped = textwrap.fill(words, width).replace("$", r"\$")
+    return f" {wrapped}" if words.startswith("_") else wrapped  # a legend leaves out a label that starts with _
 
 
 @dataclass
 class Look:
+    """How one series is drawn."""
+
     number: int
     colour: Any
     label: str
 
     @property
     def points(self) -> dict[str, Any]:
-        """Every other marker is hollow and larger, so that series which coincide can both be seen."""
+        """The style of its markers. Every other one is hollow and larger, so that two which coincide both show."""
         hollow = {"markerfacecolor": "none", "markersize": 7} if self.number % 2 else {}
         return {"color": self.colour, "marker": MARKERS[self.number % len(MARKERS)], "label": self.label} | hollow
 
     @property
     def dashes(self) -> Any:
+        """The style of its line."""
         return DASHES[self.number % len(DASHES)]
 
     @property
     def hatch(self) -> str:
+        """The pattern of its bars."""
         return HATCHES[self.number % len(HATCHES)]
 
 
-class Canvas:
-    """What the figures of one report share. A method keeps the look that it first got."""
+class Palette:
+    """Numbers the series of one report, so that a method keeps the look that it first got."""
 
-    def __init__(self, words: Words, summariser: Summariser, marks: dict[Row, str]) -> None:
-        self.words, self.summariser, self.marks = words, summariser, marks
+    def __init__(self) -> None:
         self._numbers: dict[str, dict[Any, int]] = {}
 
     def number(self, name: str, level: Any) -> int:
+        """The number of one level of a column."""
         numbers = self._numbers.setdefault(name, {})
         return numbers.setdefault(level, len(numbers))
 
 
-class Sheet:
-    """One figure's layout, with its labels, and the notes that its panels leave for the caption."""
+class Panels:
+    """What the panels of one figure share: its layout and labels, and what they leave for its caption."""
 
-    def __init__(self, canvas: Canvas, layout: Layout) -> None:
-        self.canvas, self.layout, self.words = canvas, layout, canvas.words
+    def __init__(self, layout: Layout, words: Words, palette: Palette, reader: Reader, across: int) -> None:
+        self.layout, self.words, self.palette, self.reader, self.across = layout, words, palette, reader, across
         self.notes: dict[str, None] = {}
-        self.shared: dict[str, Any] = {}
+        self.colourbar: tuple[Any, str] | None = None  # an image and its label
         self._levels = {name: layout.levels(name) for name in {"method", *layout.roles.values()}}
         self._one_method = len({row.cell.method for row in layout.rows}) == 1
 
     def levels(self, role: str) -> list[Any]:
+        """The levels of the column that has a role."""
         return self._levels[self.layout.roles[role]]
 
     def tick(self, name: str, level: Any) -> str:
+        """A level as an axis shows it."""
         if name == "method":
             return self.words.variant(level[0], self._telling(*level), self._one_method)
         if isinstance(level, tuple):
@@ -100,19 +107,23 @@ class Sheet:
         return telling
 
     def label(self, name: str, row: Row) -> str:
+        """A row's level as a legend or a panel's title shows it."""
         level = self.layout.get(row, name)
         return self.tick(name, level) if name == "method" else self.words.level(name, level, row)
 
     def look(self, row: Row) -> Look:
+        """The look of a row's series."""
+        from matplotlib import colormaps
+
         name = self.layout.roles.get("colour", "method")
         level, levels = self.layout.get(row, name), self._levels[name]
         label = literal(self.label(name, row), 40) if "colour" in self.layout.roles else ""
         if len(levels) > 2 and all(map(is_number, levels)):
             index = levels.index(level)
-            return Look(index, matplotlib.colormaps["viridis"](0.85 * index / (len(levels) - 1)), label)
+            return Look(index, colormaps["viridis"](0.85 * index / (len(levels) - 1)), label)
         for other in levels:
-            self.canvas.number(name, other)
-        number = self.canvas.number(name, level)
+            self.palette.number(name, other)
+        number = self.palette.number(name, level)
         return Look(number, (COLOURS if name == "method" else OTHER_COLOURS)[number % len(COLOURS)], label)
 
     def series(self, rows: list[Row]) -> Iterator[tuple[Look, float, list[Row]]]:
@@ -124,10 +135,10 @@ class Sheet:
             if level in found:
                 yield self.look(found[level][0]), (index + 0.5) / len(levels) - 0.5, found[level]
 
-    def categories(self, ax: Axes, role: str) -> dict[Any, int]:
+    def categories(self, ax: "Axes", role: str) -> dict[Any, int]:
         """Put a column's levels on an axis at 0, 1, ..., and label as many as fit."""
         name, levels = self.layout.roles[role], self.levels(role)
-        room = 70 // self.shared["columns"] if role == "x" else 24
+        room = 70 // self.across if role == "x" else 24
         ticks = [self.tick(name, level) for level in levels]
         longest = max(map(len, ticks))
         tilt = role == "x" and not all(map(is_number, levels)) and longest * len(levels) > 1.6 * room
@@ -154,25 +165,26 @@ class Sheet:
                 found[f"equal to {self.words.axis(reference, row)}"] = value
             else:
                 found[f"_{reference}"] = reference
-        if not found.keys() - {"exact"} and not self.layout.kind.startswith(("hist", "ecdf")):
-            nominal = row.kind in ("coverage", "bias_eliminated_coverage", "rejection")
-            found["nominal" if nominal else "_null"] = row.point if nominal else _NULLS.get(row.kind)
+        if not found.keys() - {"exact"} and not self.layout.kind.draws_outcomes:
+            found |= {"nominal": row.point} if row.kind.null == "point" else {"_null": row.kind.null}
         return {label: value for label, value in found.items() if is_number(value) and math.isfinite(value)}
 
-    def mark_unplottable(self, ax: Axes, at: list[float], values: list[float], look: Look, across: bool = False) -> Any:
+    def mark_unplottable(
+        self, ax: "Axes", at: list[float], values: list[float], look: Look, across: bool = False
+    ) -> Any:
         """Mark infinite and missing values on the panel's edge, and return the values with NaN in their place."""
         log = ("x" if across else "y") in self.layout.settings.log
         shown = [value if math.isfinite(value) and (value > 0 or not log) else math.nan for value in values]
         for place, value, kept in zip(at, values, shown, strict=True):
             if math.isnan(kept):
-                sign = "missing" if math.isnan(value) else "∞" if value > 0 else "≤ 0" if math.isfinite(value) else "−∞"
+                sign = "×" if math.isnan(value) else {math.inf: "∞", -math.inf: "−∞"}.get(value, "≤ 0")
                 point = (place, 0.96 if value > 0 else 0.04)
                 transform = ax.get_yaxis_transform() if across else ax.get_xaxis_transform()
                 x, y = point[::-1] if across else point
                 ax.text(
                     x,
                     y,
-                    "×" if sign == "missing" else sign,
+                    sign,
                     transform=transform,
                     color=look.colour,
                     ha="center",

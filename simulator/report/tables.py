@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from pylatexenc.latexencode import UnicodeToLatexEncoder
 
 from simulator.measure.rows import Row
-from simulator.measure.summary import left_out
 from simulator.report.words import Words, number, percent, sentence, with_error
 from simulator.values import grouped, is_number
 
@@ -32,6 +31,7 @@ class Table:
 
 
 def tables(rows: list[Row], marks: dict[Row, str], words: Words) -> list[Table]:
+    """A table for each measure. `marks` says which rows are best or tied."""
     groups = grouped(rows, lambda row: (row.measure, row.outcome, row.where, row.versus))
     return [_table(own, marks, words) for own in groups.values()]
 
@@ -58,15 +58,21 @@ def _table(rows: list[Row], marks: dict[Row, str], words: Words) -> Table:
         found = {column[row]: _entry(row, marks.get(row, "")) for row in own}
         line = [Entry(words.of(n, x), x if is_number(x) else None) for n, x in zip(down, labels, strict=True)]
         line += [found.get(name, Entry("")) for name in columns]
-        body.append(line + [_exact(own[0])] * exact)
+        if exact:
+            line.append(_exact(own[0]))
+        body.append(line)
     qualifiers = [words.level(name, first.get(name), first) for name in ("versus", "where") if first.get(name)]
     title = ", ".join([sentence(words.quantity(first)), *qualifiers])
     settings = ", ".join(words.level(name, first.get(name), first) for name in fixed if _key(first, name) is not None)
-    notes = ["Monte Carlo standard errors are in parentheses.", *[f"Throughout, {settings}."] * bool(settings)]
+    notes = ["Monte Carlo standard errors are in parentheses."]
+    if settings:
+        notes.append(f"Throughout, {settings}.")
     if any(row in marks for row in rows):
         notes.append("Bold marks the best method, and underlining those that cannot be told from it.")
     notes += [f"† {sentence(text)}." for text in dict.fromkeys(row.estimate.caution for row in rows) if text]
-    header = [*(words.axis(name, first) for name in down), *(name for _, name in columns), *["exact"] * exact]
+    header = [*(words.axis(name, first) for name in down), *(name for _, name in columns)]
+    if exact:
+        header.append("exact")
     return Table(title, header, len(down), body, notes)
 
 
@@ -79,12 +85,16 @@ def _exact(row: Row) -> Entry:
 
 
 def _entry(row: Row, mark: str) -> Entry:
-    estimate, total = row.estimate, row.cell.replicates
-    counts = {"failed": estimate.failed, "left out": left_out(row) if row.kind != "crossing" else 0}
+    estimate, total = row.estimate, row.replicates
+    counts = {"failed": estimate.failed, "left out": row.left_out}
     remarks = [f"{percent(count / total)} {name}" for name, count in counts.items() if count]
     if estimate.gain is not None:
         remarks.append(f"variance ÷ {estimate.gain:.3g}".replace("inf", "∞"))
-    shown = number(estimate.value, estimate.mcse) + "†" * bool(estimate.caution)
+    if row.where and not row.is_restricted:
+        remarks.append("all replicates")
+    shown = number(estimate.value, estimate.mcse)
+    if estimate.caution:
+        shown += "†"
     return Entry(shown, estimate.value, mark, ", ".join(remarks))
 
 

@@ -4,33 +4,23 @@ import math
 import re
 from typing import Any
 
+from simulator.measure.kinds import KINDS
 from simulator.measure.rows import QUANTITY, Row
 from simulator.values import text
 
-_NAMES = {
-    "sd": "standard deviation",
-    "mse": "MSE",
-    "rmse": "RMSE",
-    "empirical_se": "empirical SE",
-    "model_se": "model SE",
-    "model_se_error": "error of the model SE (%)",
-    "relative_precision": "gain in precision (%)",
-    "relative_bias": "relative bias",
-    "bias_eliminated_coverage": "bias-eliminated coverage",
-    "rejection": "rejection rate",
-    "width": "interval width",
-    "p_value": "p-value",
-}
+_NAMES = {"p_value": "p-value"} | {name: kind.words for name, kind in KINDS.items() if kind.words}
 _WHERE = {"finite": "finite values only", "all_succeeded": "where every method succeeded"}
-_POINTS = {"quantile": "q", "rejection": "α", "frequency": "value"}
+_POINTS = {"alpha": "α", None: "value"}
 
 
 def with_error(value: float, mcse: float) -> tuple[str, str]:
     """A value and its MCSE, rounded to two digits of the MCSE."""
-    if not math.isfinite(value):
-        return "missing" if math.isnan(value) else "∞" if value > 0 else "−∞", ""
+    if math.isnan(value):
+        return "missing", ""
+    if math.isinf(value):
+        return "∞" if value > 0 else "−∞", ""
     if not 0 < mcse < math.inf:
-        return _minus(f"{value:.6g}"), "0" if mcse == 0 else "n/a"
+        return _minus(f"{value:.{max(4, len(str(int(abs(value)))) + 1)}g}"), "0" if mcse == 0 else "n/a"
     last = int(f"{mcse:.1e}".partition("e")[2]) - 1
     if -8 <= last <= 5:
         return _minus(f"{round(value, -last):z.{max(0, -last)}f}"), f"{round(mcse, -last):.{max(0, -last)}f}"
@@ -43,6 +33,7 @@ def _minus(number: str) -> str:
 
 
 def number(value: float, mcse: float) -> str:
+    """A value with its MCSE in parentheses."""
     shown, error = with_error(value, mcse)
     return f"{shown} ({error})" if error else shown
 
@@ -58,22 +49,14 @@ def verdict_numbers(claim: dict[str, Any]) -> str:
 
 
 def percent(share: float) -> str:
+    """A share in percent, never rounded to 0 or 100."""
     if 0 < share < 0.001 or 0.999 < share < 1:
         return "under 0.1%" if share < 0.5 else "over 99.9%"
     return f"{share:.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
 
 
-def size(nbytes: float) -> str:
-    power = min(4, int(math.log10(max(nbytes, 1)) // 3))
-    return f"{nbytes / 1000**power:.3g} {['bytes', 'kB', 'MB', 'GB', 'TB'][power]}"
-
-
-def duration(seconds: float) -> str:
-    unit, length = next((pair for pair in (("h", 3600), ("min", 60)) if seconds >= 2 * pair[1]), ("s", 1))
-    return f"{seconds / length:.{0 if seconds >= 10 * length else 1}f} {unit}"
-
-
 def slug(title: str) -> str:
+    """A title as part of a file's name."""
     return "-".join(re.findall(r"[^\W_]+", title.lower()))[:50].strip("-")
 
 
@@ -93,12 +76,15 @@ class Words:
         return self.labels.get(f"{column}.{level}") or self(level)
 
     def __call__(self, name: Any) -> str:
-        return self.labels.get(name, name) if isinstance(name, str) else "–" if name is None else _minus(text(name))
+        if isinstance(name, str):
+            return self.labels.get(name, name)
+        return "–" if name is None else _minus(text(name))
 
     def axis(self, name: str, row: Row) -> str:
-        if name == "point":
-            return self(row.outcome) if row.kind == "frequency" else _POINTS.get(row.base, "level")
-        return self(name)
+        """The words for a column."""
+        if name != "point":
+            return self(name)
+        return self(row.outcome) if row.kind.counts_values else _POINTS.get(row.base.point, str(row.base.point))
 
     def level(self, name: str, label: Any, row: Row) -> str:
         """A level that has to stand alone, as in a legend or above a panel."""
@@ -120,18 +106,19 @@ class Words:
 
     def variant(self, method: str, options: dict[str, Any], alone: bool = False) -> str:
         """A method with its options; where it is the only method, just the options."""
-        shown = [self._setting(name, label) for name, label in options.items()]
-        return (
-            ", ".join(shown) if alone and shown else f"{self(method)} ({', '.join(shown)})" if shown else self(method)
-        )
+        shown = ", ".join(self._setting(name, label) for name, label in options.items())
+        if not shown:
+            return self(method)
+        return shown if alone else f"{self(method)} ({shown})"
 
     def quantity(self, row: Row) -> str:
         """What a row measures, such as 'mean of loss' or 'coverage'."""
-        outcome = "" if row.outcome in ("estimate", "p_value") and row.kind != "mean" else self(row.outcome)
-        if row.kind == "crossing" and not row.settings.name:
-            return f"{self(row.settings.factor)} at which {self(row.settings.of[0])} is {self(row.settings.value)}"
-        if row.settings.name or row.kind in self.labels.keys() - _NAMES.keys() or not outcome:
+        kind = row.kind.name
+        outcome = "" if row.outcome in ("estimate", "p_value") and kind != "mean" else self(row.outcome)
+        if row.kind.title and not row.settings.name:
+            return row.kind.title(row.settings, self)
+        if row.settings.name or kind in self.labels.keys() - _NAMES.keys() or not outcome:
             return self(row.measure)
-        if row.kind == "mean" and row.outcome in self.labels:
+        if kind == "mean" and row.outcome in self.labels:
             return f"mean {outcome}"
-        return f"{self(row.kind)} {'in' if row.kind == 'difference' else 'of'} {outcome}"
+        return f"{self(kind)} {'in' if kind == 'difference' else 'of'} {outcome}"

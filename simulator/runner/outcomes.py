@@ -1,31 +1,45 @@
 """Check what methods return and turn it into columns. Past this point both kinds of study look alike."""
 
+import math
+import numbers
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from simulator.errors import InputError
-from simulator.plan.design import Cell
+from simulator.plan.calls import Analysis
 from simulator.store import arrow
-from simulator.store.parts import Sighting, merge_types
+from simulator.store.parts import OutcomeType, merge_types
 
 FAILED = object()
 
+_WIDE = (arrow.VECTOR, pa.string())
 _DTYPES = {"b": np.bool_, "i": np.int64, "u": np.int64, "f": np.float64}
 _SCALARS = {float, int, bool, str, type(None), np.float64, np.int64, np.bool_}
 _KINDS = {type(None): "null", bool: "bool", int: "int", float: "float", str: "str", np.ndarray: "vector"}
 
 
-def _is_huge(value: Any) -> bool:
-    return type(value) is int and abs(value) >= 2**63
+def named_outcomes(result: Any) -> Any:
+    """What a method returned, with a named tuple as a dict."""
+    return result._asdict() if isinstance(result, tuple) and hasattr(result, "_asdict") else result
+
+
+def _stored_form(value: Any) -> Any:
+    """A scalar with NaN as None, and a whole number that is too large for 64 bits as a float."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if type(value) is int and abs(value) >= 2**63:
+        return float(value) if value.bit_length() < 1024 else math.inf if value > 0 else -math.inf
+    return None if type(value) is float and value != value else value
 
 
 class Outcomes:
     """The outcomes of consecutive replicates of one cell."""
 
-    def __init__(self, cell: Cell, source: str, reserved: list[str], start: int = 0) -> None:
-        self.cell, self.source, self.reserved, self.start = cell, source, reserved, start
+    def __init__(self, analysis: Analysis, reserved: list[str], start: int = 0) -> None:
+        self.cell, self.reserved, self.start = analysis.cell, reserved, start
+        self.source = f"score (for {self.cell.method})" if analysis.score else self.cell.method
         self.count = 0
         self.nbytes = 0
         self._seen: dict[tuple[str, str, int], int] = {}
@@ -39,7 +53,7 @@ class Outcomes:
             if len(column) < self.count:
                 column += [None] * (self.count - len(column))
             column.append(value if type(value) in _SCALARS else self._one(name, value))
-            self.nbytes += 48
+            self.nbytes += 48 + 3 * len(value) if isinstance(value, str) else 48  # text is copied twice on its way
         self.count += 1
 
     def add_block(self, result: Any, batch: int, keep: slice) -> None:
@@ -50,10 +64,11 @@ class Outcomes:
                 self._columns[name].append(pa.nulls(gap))
             self._columns[name].append(chunk)
             self._filled[name] = self.count + len(chunk)
-            self.nbytes += 8 * len(chunk) * (np.shape(value)[1] if chunk.type == arrow.VECTOR else 1)
+            self.nbytes += chunk.nbytes if chunk.type in _WIDE else 8 * len(chunk)
         self.count += keep.stop - keep.start
 
     def columns(self) -> dict[str, list[pa.Array]]:
+        """Each outcome's values, with null where a replicate lacks it."""
         columns = {}
         for name, column in self._columns.items():
             chunks = column if name in self._filled else [self._from_values(name, column, 0)]
@@ -61,9 +76,9 @@ class Outcomes:
             columns[name] = [*chunks, pa.nulls(gap)] if gap else chunks
         return columns
 
-    def sightings(self) -> list[Sighting]:
-        """Call this after `columns`."""
-        return [Sighting(*shape, self.start + position) for shape, position in self._seen.items()]
+    def types(self) -> list[OutcomeType]:
+        """Where each outcome first had each of its types. Call this after `columns`."""
+        return [OutcomeType(*shape, self.start + position) for shape, position in self._seen.items()]
 
     def _see(self, name: str, kind: str, width: int, position: int) -> None:
         self._seen.setdefault((name, kind, width), position)
@@ -73,13 +88,13 @@ class Outcomes:
             return ()
         if type(result) is dict and result.keys() <= self._columns.keys():
             return result.items()
-        result = result._asdict() if isinstance(result, tuple) and hasattr(result, "_asdict") else result
+        result = named_outcomes(result)
         if not hasattr(result, "items"):
             cure = 'Return named outcomes, such as {"estimate": value}, or add a `score` function that makes them.'
             raise InputError(f"{self.source} returned {type(result).__name__}, not a dict. {cure}")
         for name, _ in result.items():
             if name not in self._columns:
-                if not isinstance(name, str) or not name:
+                if not isinstance(name, str) or not name or not name.isprintable():
                     raise self._refuse(name, "an outcome's name must be text.")
                 if name in self.reserved:
                     raise self._refuse(name, "its table already has a column of that name. Rename the outcome.")
@@ -95,6 +110,8 @@ class Outcomes:
             array = np.asarray(value.astype(float).filled(np.nan) if hasattr(value, "filled") else value)
         except ValueError:
             raise self._refuse(name, "its rows differ in length. Pad them with NaN.") from None
+        except Exception as error:
+            raise self._refuse(name, f"it cannot be read as numbers ({error}).") from None
         if array.dtype.kind not in "biufUOT":
             raise self._refuse(name, f"an outcome is a number, a boolean, text or a vector, not {array.dtype}.")
         return array
@@ -104,6 +121,10 @@ class Outcomes:
         array = self._array(name, value)
         if array.ndim == 0 and type(item := array.item()) in _SCALARS:
             return item
+        if array.ndim == 0 and type(item).__name__ in ("NAType", "NaTType"):  # pandas' missing values
+            return None
+        if array.ndim == 0 and isinstance(item, numbers.Number | np.floating) and not isinstance(item, complex):
+            return float(item)  # type: ignore[arg-type]
         if array.ndim != 1 or array.dtype.kind not in _DTYPES:
             found = f"shape {array.shape}" if array.ndim > 1 else repr(value)[:60]
             raise self._refuse(name, f"an outcome is a number, a boolean, text or a vector of numbers, not {found}.")
@@ -134,8 +155,7 @@ class Outcomes:
             if not np.isnan(floats).any():
                 self._see(name, "float", 0, first)
                 return arrow.numbers(floats)
-        values = [v.item() if isinstance(v, np.generic) else v for v in values]
-        values = [None if type(v) is float and v != v else float(v) if _is_huge(v) else v for v in values]
+        values = list(map(_stored_form, values))
         shapes = [(_KINDS[type(v)], len(v) if type(v) is np.ndarray else 0) for v in values]
         for shape in (distinct := dict.fromkeys(shapes)):
             self._see(name, *shape, first + shapes.index(shape))

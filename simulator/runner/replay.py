@@ -1,6 +1,5 @@
-"""Run one replicate again, in this process."""
+"""Make one stored replicate again, in this process. If that is no longer possible, say so."""
 
-import copy
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,90 +8,181 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from simulator.config.document import Document
+from simulator.config.model import checked
 from simulator.errors import InputError, listing, unknown
+from simulator.plan.cells import Cell
 from simulator.plan.plan import Plan
 from simulator.plan.streams import block_of
-from simulator.runner.simulation import Simulation, Work
+from simulator.runner.caller import Caller
+from simulator.runner.compare import differing, failed
+from simulator.runner.cutting import Uncuttable, cut, other_batch, pieces
+from simulator.runner.outcomes import Outcomes, named_outcomes
+from simulator.runner.simulation import Simulation, Timing
+from simulator.runner.tasks import processor
+from simulator.runner.work import Fault, Work
 from simulator.store.folder import Folder
-from simulator.study.code import study_imports
-from simulator.study.isolate import members
+from simulator.store.index import Index, Span
+from simulator.store.parts import Rows
+from simulator.study.dependencies import in_words
+from simulator.study.study import from_functions, load_study
 from simulator.values import describe
 
+CHECK_SECONDS = 2  # the most that a method may take, to be run just to confirm some data
 
-@contextmanager
-def _located(
-    document: Document, folder: Folder, method: str | None, replicate: int, levels: dict[str, Any]
-) -> Iterator[tuple[Simulation, Work]]:
-    """The work for the whole block that holds a replicate."""
-    if document.data.get("study") in ("functions", "table"):
+
+def stored_plan(folder: Folder, functions: dict[str, Any] | None = None) -> Plan:
+    """The plan of a folder's stored config, with the study as it is now. Call this within `study_imports`."""
+    record = folder.existing_record()
+    document = folder.document(record)
+    if record.origin == "file":
+        return Plan(document, *load_study(document))
+    if record.origin == "table" or functions is None:
         raise InputError("These results have no study file. Replay them from what simulator.run returned.")
-    with study_imports(), threadpool_limits(1):
-        plan = Plan(document)
-        if method is not None and method not in plan.methods:
-            raise InputError(unknown("method", method, plan.methods))
-        found = [analysis for analysis in plan.analyses if method in (None, analysis.cell.method)]
-        for name, wanted in levels.items():
-            if not any(name in analysis.cell.labels for analysis in found):
-                raise InputError(unknown("factor or option", name, found[0].cell.labels))
-            if not any(analysis.cell.matches({name: wanted}) for analysis in found):
-                raise InputError(unknown(f"level of {name}", wanted, dict.fromkeys(a.cell.label(name) for a in found)))
-            found = [analysis for analysis in found if analysis.cell.matches({name: wanted})]
-        choices = dict.fromkeys(describe(a.cell.labels if method else a.cell.levels) for a in found)
-        if len(choices) > 1:
-            raise InputError(f"Give levels that pick one of: {listing((f'({choice})' for choice in choices), 6)}.")
-        if not 0 <= replicate < plan.config.replicates:
-            raise InputError(f"Replicates are numbered from 0 to {plan.config.replicates - 1}.")
-        before = folder.record().get("fingerprints", {})
-        if changed := [name for name, digest in plan.fingerprints.items() if before.get(name, digest) != digest]:
-            warnings.warn(f"{listing(changed)} changed since the run; this replays the current code.", stacklevel=4)
-        simulation, work = (
-            Simulation(plan.study.names, {}),
-            Work(plan.recipes[found[0].cell.condition], (found[0],), 0, 1),
+    return Plan(document, checked(document), from_functions(functions))
+
+
+def is_as_stored(folder: Folder, plan: Plan) -> bool:
+    """Whether a plan's study still makes the data that a folder's results came from, as far as one replicate shows."""
+    try:
+        Replay(folder, plan, None, 0, plan.cells[0].levels).confirm_data()
+    except InputError:
+        return False
+    return True
+
+
+class Replay:
+    """One replicate of the condition that `levels` picks, and of the option values of `method` if one is named."""
+
+    def __init__(self, folder: Folder, plan: Plan, method: str | None, replicate: int, levels: dict[str, Any]) -> None:
+        self.plan, self.replicate, self.record = plan, replicate, folder.existing_record()
+        self.cells = _chosen(plan, method, levels)
+        stored = {(cell.method, cell.key): cell for cell in folder.cells()}
+        if any((cell.method, cell.key) not in stored for cell in self.cells):
+            raise self._cannot("a data file or a default of the study has changed since the run")
+        for cell in self.cells:
+            cell.shelf, cell.replicates = stored[cell.method, cell.key].shelf, stored[cell.method, cell.key].replicates
+        if not 0 <= replicate < self.cells[0].replicates:
+            raise InputError(f"Replicates are numbered from 0 to {self.cells[0].replicates - 1}.")
+        self.index = Index(folder.parts, {cell.shelf for cell in self.cells}, verify=False)
+        if changed := self._changed([function.name for function in plan.functions.makers]):
+            raise self._cannot(f"{listing(changed)} changed since the run")
+
+    def _cannot(self, reason: str) -> InputError:
+        cure = "Undo the change, or run the config again."
+        return InputError(f"The stored replicate {self.replicate} cannot be made again: {reason}. {cure}")
+
+    def _changed(self, names: list[str]) -> list[str]:
+        """Those of some functions whose code has changed. Release 0.1.0 made its fingerprints in another way."""
+        now, before = self.plan.functions.fingerprints, self.record.fingerprints
+        return [name for name in names if self.record.code_hash and before.get(name) != now[name].digest]
+
+    def _changed_method(self, cell: Cell) -> list[str]:
+        return self._changed([cell.method, *(function.name for function in self.plan.functions.scorers)])
+
+    def _span(self, cell: Cell) -> Span | None:
+        return next(iter(self.index.held(cell, self.replicate, self.replicate + 1)), None)
+
+    @contextmanager
+    def _simulation(self, cell: Cell) -> Iterator[Simulation]:
+        generation, span = self.plan.generations[cell.condition], self._span(cell)
+        recorded = span.part.provenance.dependencies if span else {}
+        if changed := self.plan.study.recorder.surroundings.changed([recorded]):
+            raise self._cannot(f"{listing(map(in_words, changed), 3)} changed since the run")
+        with self.plan.study.settings.applied(), threadpool_limits(1):
+            caller = Caller(self.plan.study.names, generation)
+            largest = caller.largest_block(generation)
+            start, stop = block_of(self.replicate, largest)
+            work = Work(generation, (self.plan.analyses[cell],), start, stop, self._faults(cell, start, stop))
+            yield Simulation(caller, work, largest, Timing(None))
+
+    def _faults(self, cell: Cell, start: int, stop: int) -> dict[tuple[str, int, int], Fault]:
+        """The pieces of the block that hold another replicate's crash or timeout, which must not be made here."""
+        ranges = [gap for incident, own in self.index.incidents(cell) if incident.cause for gap in own]
+        faults, waiting = {}, [(start, stop)]
+        while waiting:
+            first, last = waiting.pop()
+            if any(a < last and b > first for a, b in ranges) and (first, last) != (self.replicate, self.replicate + 1):
+                faults[cell.key, first, last] = Fault("crash", "Another replicate of the block ends its worker")
+                waiting += pieces(first, last) if last - first > 1 else []
+        return faults
+
+    def outcomes(self) -> dict[str, Any]:
+        """What the method returns. Its exception is raised here, with its frames for a debugger."""
+        [cell] = self.cells
+        if changed := self._changed_method(cell):
+            warnings.warn(f"{listing(changed)} changed since the run; this replays the current code.", stacklevel=3)
+        return self._confirmed(cell, is_compared=not changed)
+
+    def _confirmed(self, cell: Cell, is_compared: bool = True) -> dict[str, Any]:
+        for _ in range(2):  # the first try may import a library whose threads were not yet limited
+            values, outcome = self._compute(cell, is_compared)
+            if outcome is None:
+                return values
+        causes = "Something that the study uses has changed, or it depends on the order of a set, which differs here"
+        raise self._cannot(f"its '{outcome}' of {cell} now comes out differently. {causes}")
+
+    def _compute(self, cell: Cell, is_compared: bool) -> tuple[dict[str, Any], str | None]:
+        """The replicate's outcomes, and the name of one that differs from the stored one."""
+        with self._simulation(cell) as simulation, warnings.catch_warnings():
+            work, [analysis] = simulation.work, simulation.work.analyses
+            block, error = simulation.generate(work.start, work.stop, list(warnings.filters))
+            if error:
+                raise error
+            attempts = simulation.attempts(simulation.steps[0], analysis, block)
+        attempt = next(own for own in attempts if own.start <= self.replicate < own.stop)
+        if attempt.error:
+            raise attempt.error
+        outcomes, place = Outcomes(analysis, []), self.replicate - attempt.start
+        if work.generation.is_vectorised:
+            outcomes.add_block(attempt.result, attempt.stop - attempt.start, slice(place, place + 1))
+            values = {name: np.asarray(own)[place] for name, own in named_outcomes(attempt.result).items()}
+        else:
+            outcomes.add_one(attempt.result)
+            values = dict(named_outcomes(attempt.result))
+        if not is_compared or (span := self._span(cell)) is None:
+            return values, None
+        again = Rows(cell, span.start, span.stop, outcomes.columns(), [], [], simulation.largest)
+        return values, differing(
+            next(self.index.rows([(cell, span)])), again, span.part.provenance.processor == processor()
         )
-        start, stop = block_of(replicate, simulation.largest(work))
-        with plan.study.code.settings():
-            yield simulation, work._replace(start=start, stop=stop)
+
+    def confirm_data(self) -> None:
+        """Have the cheapest method that is unchanged give its stored outcomes, unless even that takes long."""
+        spans = {cell: span for cell in self.cells if (span := self._span(cell)) and not self._changed_method(cell)}
+        for cell in sorted(spans, key=lambda cell: spans[cell].cost.replicate):
+            span = spans[cell]
+            has_failed = failed(next(self.index.rows([(cell, span)])), span.start, span.stop).any()
+            if not has_failed and span.cost.replicate < CHECK_SECONDS:
+                self._confirmed(cell)
+                break
+
+    def data(self) -> Any:
+        """The replicate's data."""
+        self.confirm_data()
+        with self._simulation(self.cells[0]) as simulation:
+            work, caller = simulation.work, simulation.caller
+            batch = work.stop - work.start
+            block = caller.call(work.generation.generate, work.start, batch=batch)
+            if not work.generation.is_vectorised:
+                return block
+            other = caller.call(work.generation.generate, work.start, batch=other_batch(batch))
+        try:
+            return cut(block, other, batch, self.replicate - work.start)
+        except Uncuttable:
+            raise InputError("One replicate cannot be taken from these data: they have no plain batch axis.") from None
 
 
-def _generate(simulation: Simulation, work: Work, batch: int) -> Any:
-    return work.recipe.generate(simulation.names, work.start, batch=batch, prepared=simulation.prepared(work))
-
-
-def data(document: Document, folder: Folder, replicate: int, levels: dict[str, Any]) -> Any:
-    with _located(document, folder, None, replicate, levels) as (simulation, work):
-        batch = work.stop - work.start
-        block = _generate(simulation, work, batch)
-        if "batch" not in work.recipe.generate.supplied:
-            return block
-        return _one(block, _generate(simulation, work, 3), batch, replicate - work.start)
-
-
-def _one(block: Any, other: Any, batch: int, index: int) -> Any:
-    """One replicate of a block. Its arrays are those that change shape in a block of another size."""
-    if hasattr(type(block), "__array__"):
-        axes = [
-            i for i, lengths in enumerate(zip(np.shape(block), np.shape(other), strict=True)) if lengths == (batch, 3)
-        ]
-        return np.take(np.asarray(block), index, axes[0]) if axes else block
-    others = members(other)
-    picked = {key: _one(item, others[key], batch, index) for key, item in members(block).items() if key in others}
-    if isinstance(block, dict):
-        return picked
-    if isinstance(block, tuple | list):
-        return getattr(block, "_make", type(block))(picked.values())
-    block = copy.copy(block) if picked else block
-    for name, item in picked.items():
-        object.__setattr__(block, name, item)
-    return block
-
-
-def outcomes(document: Document, folder: Folder, method: str, replicate: int, levels: dict[str, Any]) -> dict[str, Any]:
-    """What the method returns for the replicate. Its exceptions are not caught."""
-    with _located(document, folder, method, replicate, levels) as (simulation, work):
-        block = _generate(simulation, work, work.stop - work.start)
-        result = simulation.analyse(work.analyses[0], block, work.start, simulation.prepared(work))
-        result = result._asdict() if hasattr(result, "_asdict") else result
-        if "batch" not in work.recipe.generate.supplied:
-            return dict(result.items())
-        return {name: np.asarray(values)[replicate - work.start] for name, values in result.items()}
+def _chosen(plan: Plan, method: str | None, levels: dict[str, Any]) -> list[Cell]:
+    if method is not None and method not in plan.functions.methods:
+        raise InputError(unknown("method", method, plan.functions.methods))
+    cells = [cell for cell in plan.cells if method in (None, cell.method)]
+    for name, wanted in levels.items():
+        if not any(name in cell.labels for cell in cells):
+            raise InputError(unknown("factor or option", name, cells[0].labels))
+        if not any(cell.matches({name: wanted}) for cell in cells):
+            raise InputError(unknown(f"level of {name}", wanted, dict.fromkeys(cell.label(name) for cell in cells)))
+        cells = [cell for cell in cells if cell.matches({name: wanted})]
+    choices = dict.fromkeys(describe(cell.labels if method else cell.levels) for cell in cells)
+    if len(choices) > 1:
+        raise InputError(f"Give levels that pick one of: {listing((f'({choice})' for choice in choices), 6)}.")
+    return cells

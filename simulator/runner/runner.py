@@ -1,197 +1,177 @@
-"""Drive the pool: probe new methods, compute what is missing, store each part, and outlive dying workers."""
+"""Compute works and store each part as it comes, whatever happens to the workers."""
 
-import itertools
 import os
+import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
-import cloudpickle
+from simulator.errors import RunError, Unfinished, listing
+from simulator.runner.dispatch import Dispatcher
+from simulator.runner.schedule import Queue
+from simulator.runner.tasks import Done, NewPart
+from simulator.runner.work import GENERATE, PREPARE, Position, Stopped, Work
+from simulator.store.index import Index
+from simulator.study.dependencies import in_words
+from simulator.values import duration
 
-from simulator import __version__
-from simulator.errors import RunError
-from simulator.plan.design import Cell
-from simulator.plan.plan import Plan
-from simulator.plan.streams import block_of
-from simulator.runner import worker
-from simulator.runner.pool import Pool, Task
-from simulator.runner.probe import SEARCH_CALLS, Probe
-from simulator.runner.schedule import Queue, merge, size
-from simulator.runner.simulation import Work
-from simulator.store.index import Index, Range
-from simulator.store.parts import label_fields
-from simulator.values import grouped
-
-DEATHS_PER_CELL = 3  # after which the rest of the cell is left undone
-SEARCHES_PER_METHOD = 6  # after which a deadly cell is named without searching it for the replicate
-
-
-class Killer(NamedTuple):
-    cell: Cell
-    start: int
-    stop: int
-    out_of_memory: bool
-
-
-def job_for(plan: Plan, generation: int, scratch: Path | None) -> worker.Job:
-    versions, fields = plan.versions | {"simulator": __version__}, label_fields(plan.cells)
-    return worker.Job(os.urandom(8).hex(), plan.study.code, versions, plan.levels.files, fields, generation, scratch)
-
-
-def whole_conditions(plan: Plan, method: str | None = None) -> list[Work]:
-    chosen = [analysis for analysis in plan.analyses if method in (None, analysis.cell.method)]
-    by_condition = grouped(chosen, lambda analysis: analysis.cell.condition).items()
-    return [Work(plan.recipes[index], tuple(own), 0, plan.config.replicates) for index, own in by_condition]
-
-
-def probe_methods(
-    plan: Plan, pool: Pool, job: worker.Job, methods: list[str], wanted: set[str], known: Iterable[str] = ()
-) -> dict[str, Probe]:
-    """Probe methods, and look harder if a wanted outcome is neither known nor seen: it may be a rare one."""
-    probes = _probe(plan, pool, job, methods, set())
-    unseen = wanted - {*known, *(name for found in probes.values() for name in found.types)}
-    if unseen and not any(found.failure for found in probes.values()):
-        probes |= _probe(plan, pool, job, list(plan.methods), unseen)
-    return probes
-
-
-def _probe(plan: Plan, pool: Pool, job: worker.Job, methods: list[str], wanted: set[str]) -> dict[str, Probe]:
-    """A method that kills its worker is left out, for the run to track down."""
-
-    def task(method: str) -> Task:
-        works = whole_conditions(plan, method)
-        spread = [*works[:: 1 + len(works) // SEARCH_CALLS], works[-1]] if len(works) > SEARCH_CALLS else works
-        return method, worker.try_method, (job, cloudpickle.dumps(spread), wanted)
-
-    if not methods:
-        return {}
-    pool.share(plan.levels.files)
-    try:
-        return dict(pool.map(map(task, methods)))
-    except pool.deaths:
-        alone = [_probe(plan, pool, job, [method], wanted) for method in methods if len(methods) > 1]
-        return {method: found for probes in alone for method, found in probes.items()}
+MAX_MEMORY_FAULTS = 3  # in one cell, after which the rest of it is left undone
+MAX_IDLE_DEATHS = 3  # in a row and for each worker, outside the study's calls
+MAX_NAMED_SLOW = 5
 
 
 class Runner:
-    def __init__(self, plan: Plan, pool: Pool, index: Index, scratch: Path) -> None:
-        self.plan, self.pool, self.index, self.scratch = plan, pool, index, scratch
-        self.job = job_for(plan, index.generation, scratch.resolve() if pool.local else None)
+    """Threads take tasks from one queue, wait for their workers, and store the results, one thread at a time."""
+
+    def __init__(self, dispatcher: Dispatcher, index: Index, scratch: Path) -> None:
+        self.dispatcher, self.pool, self.index, self.scratch = dispatcher, dispatcher.pool, index, scratch
         self.queue = Queue()
-        self.killers: list[Killer] = []
-        self.advance: Callable[[int], None] = lambda count: None
-        self._deaths: Counter[str] = Counter()
-        self._strikes: Counter[str] = Counter()
-        self._files = {path: _signature(path) for path in plan.levels.files}
+        self.out_of_memory: list[str] = []  # the calls that were left undone, in words
+        self._generation = index.next_generation()
+        self._slow: list[Work] = []  # put off until nothing else is left
+        self._longest: dict[str, float] = {}
+        self._memory_faults: Counter[str] = Counter()
+        self._in_flight = self._idle_deaths = self._slow_named = 0
+        self._is_over = False
+        self._changed = threading.Condition()
+        self._advance: Callable[[int], None] = lambda count: None
+        self._data_files = {path: _signature(path) for path in dispatcher.context.data_files}
 
-    def missing(self, gaps: Callable[[Cell], list[Range]]) -> list[Work]:
-        """The work that fills these gaps. Cells that differ only in a factor they never see are computed once."""
-        found = {analysis.cell: gaps(analysis.cell) for analysis in self.plan.analyses}
-        distinct = {(c.shelf, c.key): c for c in sorted(filter(found.get, found), key=lambda cell: cell.replicates)}
-        works: list[Work] = []
-        for whole in whole_conditions(self.plan):
-            own = [a for a in whole.analyses if distinct.get((a.cell.shelf, a.cell.key)) is a.cell]
-            works += merge(whole.recipe, [(analysis, found[analysis.cell]) for analysis in own])
-        return works
-
-    def run(self, works: list[Work]) -> None:
-        self.queue.put_first(works)
-        while self.queue.waiting:
-            in_flight: dict[int, list[Work]] = {}
-            try:
-                self._round(in_flight)
-            except self.pool.deaths:
-                self._recover([work for _, works in sorted(in_flight.items()) for work in works])
-
-    def _round(self, in_flight: dict[int, list[Work]]) -> None:
-        """Run until the queue is empty, or the cluster has grown and needs more tasks in flight."""
-        workers, grown = self.pool.workers(), False
-
-        def tasks() -> Iterator[Task]:
-            for tag in itertools.count():
-                if grown or not self.queue.waiting:
-                    return
-                works, seconds = self.queue.take(workers)
-                if works := [work for work in map(self._viable, works) if work.analyses]:
-                    in_flight[tag] = works
-                    yield self._task(tag, works, seconds)
-
-        with closing(self.pool.map(tasks())) as results:
-            for tag, done in results:
-                self.queue.put_first(self._store(in_flight.pop(tag), done))
-                grown = grown or self.pool.workers() > workers
-
-    def _task(self, tag: int, works: list[Work], seconds: float) -> Task:
-        return tag, worker.compute, (self.job, cloudpickle.dumps(works), 2 * seconds)
-
-    def _store(self, works: list[Work], done: worker.Done) -> list[Work]:
-        """Commit a task's parts, and return the work that it had no time for."""
-        for path, signature in self._files.items():
-            if self.pool.local and _signature(path) != signature:
-                raise RunError(f"The data file {path} changed during the run. Run again to use its new contents.")
-        for shelf, hashed, contents in done.parts:
-            if isinstance(contents, bytes):
-                (self.scratch / "part").write_bytes(contents)
-            self.index.commit(contents if isinstance(contents, Path) else self.scratch / "part", shelf, hashed)
-        for work, progress in zip(works, done.progress, strict=False):
-            self.queue.learn(work, progress)
-        begun = len(done.progress)
-        rest = [
-            work for work in (works[begun - 1]._replace(start=done.progress[-1].stop), *works[begun:]) if size(work)
-        ]
-        self.advance(sum(map(size, works)) - sum(map(size, rest)))
-        return rest
-
-    def _recover(self, lost: list[Work]) -> None:
-        """A death may be chance, so work is first just retried. Work that is lost twice is run on its own."""
-        self._strikes.update({work.recipe.key for work in lost})
-        self.queue.put_first(work for work in lost if self._strikes[work.recipe.key] < 2)
-        for work in lost:
-            if self._strikes[work.recipe.key] >= 2:
-                self._alone(work)
-
-    def _alone(self, work: Work, last_try: bool = False) -> None:
-        """Run work by itself. If it kills the worker, split it until one method and block is to blame."""
-        pending = [self._viable(work)]
+    def run(self, works: list[Work], advance: Callable[[int], None]) -> None:
+        """Compute and store some works. `advance` hears how many replicates each task finished."""
+        self._advance, self._is_over = advance, False
+        self._generation = max(self._generation, self.index.next_generation())
+        self.queue.put(works)
         try:
-            while pending and pending[0].analyses:
-                [(_, done)] = self.pool.map([self._task(0, pending, 1)])
-                pending = self._store(pending, done)
-        except self.pool.deaths as death:
-            work, cell = pending[0], pending[0].analyses[0].cell
-            hopeless = len(work.analyses) == 1 and self._deaths[cell.method] >= SEARCHES_PER_METHOD
-            if not hopeless and len(smaller := self._split(work)) > 1:
-                for part in smaller:
-                    self._alone(part)
-            elif not (hopeless or last_try):
-                self._alone(work, last_try=True)
-            else:
-                self.killers.append(Killer(cell, work.start, work.stop, isinstance(death, MemoryError)))
-                self._deaths.update({cell.key: DEATHS_PER_CELL if hopeless else 1, cell.method: 1})
+            self.pool.map(self._serve, range(min(self.pool.threads(), self.queue.size)))
+        finally:
+            with self._changed:
+                self._is_over = True
+                self._changed.notify_all()
 
-    def abandoned(self, cell: Cell) -> bool:
-        return self._deaths[cell.key] >= DEATHS_PER_CELL
+    def _serve(self, _: int) -> None:
+        while task := self._next_task():
+            works, seconds = task
+            keys = [key for work in works for key in (work.generation.key, *(a.cell.key for a in work.analyses))]
+            longest = {key: self._longest[key] for key in keys if key in self._longest}
+            scratch = self.scratch if self.pool.is_local else None
+            result = self.dispatcher.call("compute", works, 2 * seconds, longest, self._generation, scratch)
+            with self._changed:
+                if self._is_over:
+                    return
+                if isinstance(result, Stopped):
+                    self._recover(works, result)
+                else:
+                    self._store(works, result)
+                self._in_flight -= 1
+                self._changed.notify(2)
 
-    def _split(self, work: Work) -> list[Work]:
-        if len(work.analyses) > 1:
-            return [work._replace(analyses=(analysis,)) for analysis in work.analyses]
-        cuts = (block_of(work.start + (work.stop - work.start) * i // 16, self.queue.largest(work)) for i in range(16))
-        edges = sorted({work.start, work.stop, *(min(stop, work.stop) for _, stop in cuts)})
-        return [work._replace(start=start, stop=stop) for start, stop in itertools.pairwise(edges)]
+    def _next_task(self) -> tuple[list[Work], float] | None:
+        with self._changed:
+            while not self._is_over:
+                if not self.queue.size and not self._in_flight:
+                    if not self._slow:
+                        self._changed.notify_all()
+                        return None
+                    self.dispatcher.log.say("All other work is stored. Only the slow calls are left.")
+                    self.queue.put(self._slow)
+                    self._slow = []
+                if self.queue.size and self._in_flight < self.pool.capacity():
+                    works, seconds = self.queue.take(self.pool.workers())
+                    if works := [work for work in map(self._viable, works) if work.analyses]:
+                        self._in_flight += 1
+                        self._changed.notify()
+                        return works, seconds
+                else:
+                    self._changed.wait(1)
+        return None
 
     def _viable(self, work: Work) -> Work:
-        return work._replace(analyses=tuple(a for a in work.analyses if not self.abandoned(a.cell)))
+        kept = (own for own in work.analyses if self._memory_faults[own.cell.key] < MAX_MEMORY_FAULTS)
+        return work._replace(analyses=tuple(kept))
 
-    def largest_blocks(self) -> dict[int, int]:
-        """Each condition's largest block, which takes a worker to find."""
-        works = whole_conditions(self.plan)
-        self.pool.share(self.plan.levels.files)
-        [(_, sizes)] = self.pool.map([(0, worker.largest_blocks, (self.job, cloudpickle.dumps(works)))])
-        return {work.analyses[0].cell.condition: largest for work, largest in zip(works, sizes, strict=True)}
+    def _store(self, works: list[Work], done: Done) -> None:
+        """Commit a task's parts, and put back the work that it had no time for."""
+        for part in done.parts:
+            self._confirm(part)
+        for part in done.parts:
+            path = part.contents if isinstance(part.contents, Path) else self.scratch / "part"
+            if isinstance(part.contents, bytes):
+                path.write_bytes(part.contents)
+            self.index.commit(path, part.shelf, part.checksum)
+        begun = len(done.progress)
+        rest = [works[begun - 1]._replace(start=done.progress[-1].stop), *works[begun:]]
+        self.queue.put(rest)
+        for work, progress in zip(works, done.progress, strict=False):
+            self.queue.learn(work, progress, self.pool.workers())
+        self._longest |= done.longest
+        self._idle_deaths = 0
+        self._advance(sum(work.size for work in works) - sum(work.size for work in rest))
+
+    def _confirm(self, part: NewPart) -> None:
+        """Refuse a part whose worker met other files or variables than the run does."""
+        for path, signature in self._data_files.items():
+            if _signature(path) != signature:
+                raise RunError(f"The data file {path} changed during the run. Run again to use its new contents.")
+        kinds = ("file ", "output ") if self.pool.is_local else ("file ", "output ", "variable ", "absent ")
+        opened = {key: state for key, state in part.dependencies.items() if key.startswith(kinds)}
+        if not (changed := self.dispatcher.plan.study.recorder.surroundings.changed([opened])):
+            return
+        names = listing(map(in_words, changed), 5)
+        if self.pool.is_local:
+            raise RunError(f"{names} changed during the run. Run again to use the new contents.")
+        raise RunError(
+            f"A worker and this run differ in {names}, so the worker's numbers are not stored. Give the workers the "
+            "same, or put the value or the file's name in the config, which sends it to them."
+        )
+
+    def _recover(self, works: list[Work], stopped: Stopped) -> None:
+        """Put a lost task's work back, with the call that stopped it set apart."""
+        position = stopped.position
+        if position is None or position.step == PREPARE:
+            self._count_idle_death(works, stopped)
+            return self.queue.put(works)
+        work = works[position.work]
+        hit = work.analyses if position.step == GENERATE else (work.analyses[position.step],)
+        start, stop = max(work.start, position.block_start), min(work.stop, position.block_stop)
+        others = tuple(analysis for analysis in work.analyses if not any(analysis is own for own in hit))
+        self.queue.put([*works[: position.work], *works[position.work + 1 :]])
+        self.queue.put([work._replace(stop=start), work._replace(start=stop)])
+        self.queue.put([work._replace(analyses=others, start=start, stop=stop)])
+        culprit = work._replace(analyses=hit, start=start, stop=stop)
+        if stopped.reason == "overdue" and not self.dispatcher.context.timeout:
+            self._put_off(work, culprit, position)
+        elif stopped.reason != "overdue" and not work.is_suspect:  # it may have been chance
+            self.queue.put([culprit._replace(is_suspect=True)])
+        elif stopped.reason == "memory":
+            self._memory_faults.update(analysis.cell.key for analysis in hit)
+            call, replay = self.dispatcher.describe(work, position), self.dispatcher.replay(work, position)
+            self.out_of_memory.append(f"  {call}\n    {replay}")
+        else:
+            self.queue.put(
+                [culprit._replace(faults=self.dispatcher.with_fault(work, stopped).faults, is_suspect=False)]
+            )
+
+    def _put_off(self, work: Work, culprit: Work, position: Position) -> None:
+        self._slow.append(culprit._replace(is_slow=True))
+        self._slow_named += 1
+        if self._slow_named <= MAX_NAMED_SLOW:
+            news = f"is still running after {duration(position.limit)}, far longer than the others. It is put off."
+            self.dispatcher.name_slow(work, position, news)
+
+    def _count_idle_death(self, works: list[Work], stopped: Stopped) -> None:
+        self._idle_deaths += 1
+        if self._idle_deaths < MAX_IDLE_DEATHS * self.pool.workers():
+            return
+        position = stopped.position
+        where = f"in {self.dispatcher.describe(works[position.work], position)}" if position else "between replicates"
+        if stopped.reason == "memory":
+            raise Unfinished(f"Workers keep running out of memory {where}. Use fewer --jobs, or a larger machine.")
+        raise RunError(f"Workers keep dying {where} ({stopped.detail}).")
 
 
-def _signature(path: str) -> tuple[int, int]:
+def _signature(path: str) -> tuple[int, int] | None:
+    if not os.path.exists(path):
+        return None
     status = os.stat(path)
     return status.st_size, status.st_mtime_ns

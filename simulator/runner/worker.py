@@ -1,164 +1,103 @@
-"""What a worker does with a task. It needs nothing but what the task carries."""
+"""The main loop of a worker process. `process.py` starts it and talks to it through its standard input and output.
 
-import io
+On Linux the process that is started only imports the engine, and forks the real worker. A fresh worker, for a new run
+or after a crash, then takes milliseconds.
+"""
+
+import gc
+import mmap
+import multiprocessing
 import os
 import pickle
+import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
-from typing import Any, NamedTuple
+import traceback
+from typing import IO, Any, NoReturn
 
-import pyarrow as pa
-from threadpoolctl import ThreadpoolController
+from simulator.errors import InputError, RunError
+from simulator.runner.work import IDLE, POSITION, Position, Stopped
 
-from simulator import __version__
-from simulator.errors import RunError, user_traceback
-from simulator.plan.calls import Call
-from simulator.runner import probe
-from simulator.runner.simulation import MAX_BYTES, Simulation, Work
-from simulator.store.parts import Rows, write_part
-from simulator.study.code import Code
-from simulator.study.fingerprint import version_of
-from simulator.values import grouped, leaves
-
-_ONE_TASK = threading.Lock()  # a study may keep state in its modules, which a Dask worker's threads would share
-SHIPPED_FILES: dict[str, str] = {}  # on a Dask worker: the local copy of each data file, by its hash
+_RENEW = 77  # the exit status of a worker that was asked to make way for a fresh one
 
 
-@dataclass
-class Job:
-    """What all the tasks of a run share."""
+def main(folder: str, parent: int, lifeline: int, output: int) -> NoReturn:
+    """Serve tasks until the parent closes the pipe or dies. `output` is the descriptor for the study's own prints."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(output, 1)
+    _die_with(parent, lifeline)
+    with open(os.path.join(folder, "position"), "r+b") as file:
+        position = mmap.mmap(file.fileno(), 0)
+    gc.disable()  # imports make no garbage, and looking for it takes a fifth of their time
+    from simulator.runner import tasks
 
-    token: str
-    code: Code
-    versions: dict[str, str]
-    files: dict[str, str]
-    fields: dict[str, pa.Schema]
-    generation: int
-    scratch: Path | None  # where parts are written; without it they are sent back
-
-
-class Progress(NamedTuple):
-    stop: int
-    seconds: float
-    nbytes: int
-    largest: int
-
-
-class Done(NamedTuple):
-    progress: list[Progress]  # for the works that were begun
-    parts: list[tuple[str, str, Path | bytes]]  # shelf, checksum, contents
-
-
-@lru_cache(maxsize=1)
-def _thread_pools(imported: int) -> ThreadpoolController:
-    """The BLAS and OpenMP libraries. The search is slow, so it is repeated only after new imports."""
-    return ThreadpoolController()
+    gc.freeze()
+    while sys.platform == "linux" and (child := os.fork()):
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        last = Position(*POSITION.unpack_from(position))
+        if status != _RENEW and last.step == IDLE:  # it may have died in the middle of a message
+            os._exit(status % 256)
+        _reply(replies, None if status == _RENEW and last.step == IDLE else Stopped("crash", last, str(status)))
+        POSITION.pack_into(position, 0, 0, 0, IDLE, 0, 0, 0, 0, 0)
+    gc.enable()
+    if sys.platform == "linux":
+        multiprocessing.set_start_method("fork", force=True)
+    _serve(tasks.Worker(folder, position), requests, replies)
 
 
-class _Session:
-    """A job as loaded in this process."""
-
-    current: "_Session | None" = None
-
-    def __init__(self, job: Job) -> None:
-        checked = {} if job.scratch else job.versions  # local workers run in the run's own environment
-        own = {name: __version__ if name == "simulator" else version_of(name) for name in checked}
-        if other := [f"{name} {own[name]}, not {wanted}" for name, wanted in checked.items() if own[name] != wanted]:
-            raise RunError(f"A worker has {'; '.join(other)}. Give the workers the same library versions as this run.")
+def _serve(worker: Any, requests: IO[bytes], replies: IO[bytes]) -> NoReturn:
+    own = os.getpid()
+    while True:
         try:
-            names = job.code.load()
-        except Exception as error:
-            raise RunError(f"A worker could not load the study.\n{user_traceback(error)}") from None
-        _thread_pools(len(sys.modules)).limit(limits=1)  # sums differ in their last bits with the number of threads
-        self.job = job
-        self.simulation = Simulation(names, {name: [*own.names, "replicate"] for name, own in job.fields.items()})
-        self.cleared: set[Any] = set()
-
-    @classmethod
-    def open(cls, job: Job, fresh: bool = False) -> "_Session":
-        if fresh or cls.current is None or cls.current.job.token != job.token:
-            cls.current = _Session(job)
-        return cls.current
-
-    def works(self, payload: bytes) -> list[Work]:
-        """Unpickled only now, because levels may be instances of the study's own classes."""
-        works = pickle.loads(payload)
-        return [self._relocated(work) for work in works] if self.job.files and not self.job.scratch else works
-
-    def _relocated(self, work: Work) -> Work:
-        def local(leaf: Any) -> Any:
-            named = isinstance(leaf, str | Path) and str(leaf) in self.job.files
-            return type(leaf)(SHIPPED_FILES[self.job.files[str(leaf)]]) if named else leaf
-
-        def moved(record: Any) -> Any:
-            calls = {name: call for name, call in record._asdict().items() if isinstance(call, Call)}
-            return record._replace(**{n: c._replace(arguments=leaves(c.arguments, local)) for n, c in calls.items()})
-
-        return work._replace(recipe=moved(work.recipe), analyses=tuple(map(moved, work.analyses)))
-
-    def guard(self, work: Work, seconds: float) -> None:
-        """Look again at work that used a global generator: the probe saw only one condition."""
-        keys = {analysis.cell.key for analysis in work.analyses}
-        if not keys <= self.cleared:
-            probe.check_repeatable(self.simulation, work, seconds / 5)
-            self.cleared |= keys
+            function, arguments = pickle.load(requests)
+        except EOFError:
+            os._exit(0)
+        if function == "renew":
+            os._exit(_RENEW)
+        try:
+            result = getattr(worker, function)(*arguments)
+        except MemoryError:
+            result = Stopped("memory", worker.position())
+        except (InputError, RunError, OSError) as error:
+            result = error
+        except Exception:
+            result = RuntimeError(f"A worker failed.\n{traceback.format_exc()}")
+        if os.getpid() != own:  # the study forked, and its child came back here
+            os._exit(0)
+        worker.rest()
+        for stream in (sys.stdout, sys.stderr):
+            if stream and not stream.closed:
+                stream.flush()
+        _reply(replies, result)
 
 
-@contextmanager
-def _working(job: Job) -> Iterator[_Session]:
-    """The job's session, held alone and under the study's own settings."""
-    with _ONE_TASK, (session := _Session.open(job)).job.code.settings():
-        yield session
+def _reply(replies: IO[bytes], result: Any) -> None:
+    try:
+        replies.write(pickle.dumps(result))
+        replies.flush()
+    except BrokenPipeError:
+        os._exit(0)
 
 
-def try_method(job: Job, payload: bytes, wanted: set[str]) -> probe.Probe:
-    def load(fresh: bool) -> tuple[Simulation, list[Work]]:
-        session = _Session.open(job, fresh)
-        return session.simulation, session.works(payload)
+def _die_with(parent: int, lifeline: int) -> None:
+    """End this process and all that it has started when the parent ends, however that happens."""
+    if sys.platform == "linux":  # the kernel does it when the pipe closes, so it works inside a C call too
+        import fcntl
 
-    with _working(job):
-        return probe.probe(load, wanted)
-
-
-def largest_blocks(job: Job, payload: bytes) -> list[int]:
-    with _working(job) as session:
-        return [session.simulation.largest(work) for work in session.works(payload)]
-
-
-def compute(job: Job, payload: bytes, seconds: float) -> Done:
-    """Work for about this long at most, and write a part for each method and setting of its options."""
-    with _working(job) as session:
-        pieces, progress = _work(session, session.works(payload), seconds)
-    return Done(progress, [_write(job, own) for own in grouped(pieces, lambda rows: rows.cell.variant).values()])
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+        if os.getppid() != parent:
+            os._exit(1)
+    else:
+        threading.Thread(target=_watch, args=(parent,), daemon=True).start()
 
 
-def _work(session: _Session, works: list[Work], seconds: float) -> tuple[list[Rows], list[Progress]]:
-    deadline, state = time.perf_counter() + seconds, probe.global_state()
-    pieces: list[Rows] = []
-    progress: list[Progress] = []
-    for work in works:
-        began = time.perf_counter()
-        rows = session.simulation.run(work, deadline)
-        took = time.perf_counter() - began
-        nbytes = sum(own.nbytes() for own in rows)
-        progress.append(Progress(rows[0].stop, took, nbytes, rows[0].largest_block))
-        pieces += rows
-        if rows[0].stop < work.stop or time.perf_counter() > deadline or sum(p.nbytes for p in progress) > MAX_BYTES:
-            break
-    if state != probe.global_state():
-        for work, done in zip(works, progress, strict=False):
-            session.guard(work, done.seconds)
-    return pieces, progress
+def _watch(parent: int) -> None:
+    import psutil
 
-
-def _write(job: Job, pieces: list[Rows]) -> tuple[str, str, Path | bytes]:
-    cell, path = pieces[0].cell, job.scratch and job.scratch / os.urandom(8).hex()
-    with open(path, "wb") if path else io.BytesIO() as sink:
-        hashed = write_part(sink, pieces, job.fields[cell.method], None, job.generation)
-        return cell.shelf, hashed, sink.getvalue() if isinstance(sink, io.BytesIO) else Path(sink.name)
+    while psutil.pid_exists(parent):
+        time.sleep(0.25)
+    os._exit(1)

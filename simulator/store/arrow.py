@@ -28,7 +28,9 @@ def _bits(flags: Any) -> pa.Buffer:
 
 
 def numbers(values: np.ndarray, present: Any = None) -> pa.Array:
-    """Wrap contiguous bool, int64 or float64 values."""
+    """Wrap contiguous bool, int64 or float64 values. NaN becomes null, which every reader takes as missing."""
+    if values.dtype.kind == "f" and len(values) and np.isnan(values.min()):
+        present = ~np.isnan(values) if present is None else ~np.isnan(values) & present
     data = _bits(values) if values.dtype.kind == "b" else pa.py_buffer(values)
     validity = None if present is None else _bits(present)
     return pa.Array.from_buffers(_TYPES[values.dtype.kind], len(values), [validity, data])
@@ -39,6 +41,7 @@ def _offsets(lengths: Any) -> pa.Buffer:
 
 
 def vectors(flat: np.ndarray, lengths: Any, present: Any = None) -> pa.Array:
+    """An array of vectors with these lengths, whose elements follow each other in `flat`."""
     validity = None if present is None else _bits(present)
     return pa.Array.from_buffers(VECTOR, len(lengths), [validity, _offsets(lengths)], children=[numbers(flat)])
 
@@ -48,7 +51,8 @@ def labels(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
     present = [value is not None for value in values]
     if kind != pa.string():
         return numbers(np.array([0 if value is None else value for value in values], _DTYPES[kind]), present)
-    encoded = [b"" if value is None else (value if type(value) is str else text(value)).encode() for value in values]
+    spelt = ["" if value is None else value if type(value) is str else text(value) for value in values]
+    encoded = [value.encode(errors="backslashreplace") for value in spelt]
     buffers = [_bits(present), _offsets(list(map(len, encoded))), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(kind, len(values), buffers)
 

@@ -13,12 +13,13 @@ import pyarrow.parquet as pq
 from xxhash import xxh3_64
 
 from simulator.errors import InputError
-from simulator.plan.design import Cell
+from simulator.plan.cells import Cell
 from simulator.store import arrow
+from simulator.study.dependencies import Dependencies
 from simulator.values import digest, grouped
 
 GROUP_ROWS = 2**17
-GROUP_VALUES = 2**19  # of one vector outcome in one row group
+GROUP_BYTES = 2**22  # of one outcome in one row group
 
 Types = dict[str, pa.DataType]
 
@@ -27,24 +28,34 @@ Types = dict[str, pa.DataType]
 class Incident:
     """An error or warning, with the replicates that it hit."""
 
-    kind: str
-    group: str
+    kind: str  # "error" or "warning"
+    group: str  # the message without its numbers
     message: str
     traceback: str
     ranges: list[list[int]] = field(default_factory=list)
+    cause: str = ""  # "crash" or "timeout", where the error was not an exception
+    timeout: float | None = None  # the limit that was passed
+    has_bystanders: bool = False  # whole blocks failed, since their data could not be cut
 
 
-class Sighting(NamedTuple):
-    """The first replicate of a piece at which an outcome had this type and, for a vector, this length.
+class OutcomeType(NamedTuple):
+    """The first replicate of some rows at which an outcome had this type and, for a vector, this length.
 
-    Schemas and summaries come from the sightings within the current replicates, so they do not depend on what else
-    happens to be stored.
+    Schemas and summaries come from those within the current replicates, so they do not depend on what else happens
+    to be stored.
     """
 
     outcome: str
     kind: str
     width: int
     replicate: int
+
+
+class Cost(NamedTuple):
+    """In seconds: one replicate's data and analysis, and the condition's `prepare`."""
+
+    replicate: float = 0.0
+    prepare: float = 0.0
 
 
 class Rows(NamedTuple):
@@ -54,14 +65,27 @@ class Rows(NamedTuple):
     start: int
     stop: int
     outcomes: dict[str, list[pa.Array]]
-    sightings: list[Sighting]
+    outcome_types: list[OutcomeType]
     incidents: list[Incident]
     largest_block: int
+    cost: Cost = Cost()
 
     def nbytes(self) -> int:
         """About how much the outcomes take, in memory and on disk."""
-        widths = {seen.outcome: max(1, seen.width) for seen in self.sightings}
-        return 8 * (self.stop - self.start) * sum(widths.values())
+        total = 0
+        for chunks in self.outcomes.values():
+            is_wide = any(chunk.type in (arrow.VECTOR, pa.string()) for chunk in chunks)
+            total += sum(chunk.nbytes for chunk in chunks) if is_wide else 8 * (self.stop - self.start)
+        return total
+
+
+class Provenance(NamedTuple):
+    """Under which circumstances a part was computed."""
+
+    generation: int = 0  # where parts overlap, the higher counts
+    dependencies: Dependencies = {}
+    code_hash: str = ""  # of all the study's code
+    processor: str = ""
 
 
 def label_fields(cells: list[Cell]) -> dict[str, pa.Schema]:
@@ -93,20 +117,22 @@ def _words(kind: pa.DataType) -> str:
     return "text" if kind == pa.string() else "a vector" if pa.types.is_list(kind) else "a number"
 
 
-def labelling(cells: Iterable[Cell], fields: pa.Schema) -> str:
+def labels_hash(cells: Iterable[Cell], fields: pa.Schema) -> str:
     """Identifies the contents of a part's factor and option columns."""
     return digest([(f.name, str(f.type), f.nullable) for f in fields], [cell.labels for cell in cells])
 
 
-def write_part(sink: IO[bytes], pieces: list[Rows], fields: pa.Schema, types: Types | None, generation: int) -> str:
-    """Write the pieces in order, and return the checksum. Outcomes take the given types, or else their own."""
+def write_part(
+    sink: IO[bytes], spans: list[Rows], fields: pa.Schema, provenance: Provenance, types: Types | None = None
+) -> str:
+    """Write some rows in order, and return the checksum. Outcomes take the given types, or else their own."""
     if types is None:
-        found = ((name, chunk.type) for rows in pieces for name, chunks in rows.outcomes.items() for chunk in chunks)
-        types = merge_types(pieces[0].cell.method, found)
-    outcomes = {name: _column(pieces, name, kind) for name, kind in types.items()}
-    ends = np.cumsum([rows.stop - rows.start for rows in pieces])
-    width = max([1, *(seen.width for rows in pieces for seen in rows.sightings)])
-    step = max(1, min(GROUP_ROWS, GROUP_VALUES // width))
+        found = ((name, chunk.type) for rows in spans for name, chunks in rows.outcomes.items() for chunk in chunks)
+        types = merge_types(spans[0].cell.method, found)
+    outcomes = {name: _column(spans, name, kind) for name, kind in types.items()}
+    ends = np.cumsum([rows.stop - rows.start for rows in spans])
+    wide = [column for column in outcomes.values() if column.type in (arrow.VECTOR, pa.string())]
+    step = max(1, min([GROUP_ROWS, *(int(GROUP_BYTES * ends[-1] // (column.nbytes + 1)) for column in wide)]))
     text = pa.dictionary(pa.int32(), pa.string())
     schema = pa.schema(
         [f.with_type(text) if f.type == pa.string() else f for f in fields]
@@ -125,34 +151,34 @@ def write_part(sink: IO[bytes], pieces: list[Rows], fields: pa.Schema, types: Ty
     ) as writer:
         for first in range(0, ends[-1], step):
             last = min(first + step, ends[-1])
-            columns = _identifying_columns(pieces, ends, first, last, fields)
+            columns = _identifying_columns(spans, ends, first, last, fields)
             columns += [column.slice(first, last - first) for column in outcomes.values()]
             writer.write_table(pa.Table.from_arrays(columns, schema=schema))
-        about = {
-            "generation": generation,
-            "labelling": labelling([rows.cell for rows in pieces], fields),
+        about = provenance._asdict() | {
+            "labelling": labels_hash([rows.cell for rows in spans], fields),
             "pieces": [
-                [r.cell.key, r.start, r.stop, r.sightings, [vars(i) for i in r.incidents], r.largest_block]
-                for r in pieces
+                [r.cell.key, r.start, r.stop, r.outcome_types, [vars(i) for i in r.incidents], r.largest_block]
+                for r in spans
             ],
+            "costs": [rows.cost for rows in spans],
         }
         writer.add_key_value_metadata({"simulator": json.dumps(about)})
     return checked.hash.hexdigest()
 
 
-def _column(pieces: list[Rows], name: str, kind: pa.DataType) -> pa.ChunkedArray:
-    chunks = [c for rows in pieces for c in rows.outcomes.get(name) or [pa.nulls(rows.stop - rows.start, kind)]]
+def _column(spans: list[Rows], name: str, kind: pa.DataType) -> pa.ChunkedArray:
+    chunks = [c for rows in spans for c in rows.outcomes.get(name) or [pa.nulls(rows.stop - rows.start, kind)]]
     chunks = [pa.nulls(len(c), kind) if c.type != kind and c.null_count == len(c) else c for c in chunks]
     return pa.chunked_array([chunk if chunk.type == kind else chunk.cast(kind, safe=False) for chunk in chunks], kind)
 
 
-def _identifying_columns(pieces: list[Rows], ends: np.ndarray, first: int, last: int, fields: pa.Schema) -> list[Any]:
+def _identifying_columns(spans: list[Rows], ends: np.ndarray, first: int, last: int, fields: pa.Schema) -> list[Any]:
     """The factor, option and replicate columns for rows first..last of a part."""
     chosen = slice(np.searchsorted(ends, first, "right"), np.searchsorted(ends, last) + 1)
     counts = np.diff(np.minimum(ends[chosen], last), prepend=first)
-    labels = [rows.cell.labels for rows in pieces[chosen]]
+    labels = [rows.cell.labels for rows in spans[chosen]]
     columns = [arrow.repeated([row.get(f.name) for row in labels], counts, f.type) for f in fields]
-    shifts = np.array([rows.stop for rows in pieces[chosen]], np.int64) - ends[chosen]
+    shifts = np.array([rows.stop for rows in spans[chosen]], np.int64) - ends[chosen]
     return [*columns, arrow.numbers(np.arange(first, last, dtype=np.int64) + np.repeat(shifts, counts))]
 
 
@@ -168,5 +194,6 @@ class _Checksummed:
 
 
 def checksum(path: Path) -> str:
+    """The XXH3 hash of a file."""
     with open(path, "rb") as file:
         return hashlib.file_digest(file, xxh3_64).hexdigest()  # type: ignore[arg-type]

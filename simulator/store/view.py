@@ -11,14 +11,14 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from simulator.plan.design import Cell
-from simulator.store.index import Index, Piece
-from simulator.store.parts import Types, label_fields, labelling, write_part
+from simulator.plan.cells import Cell
+from simulator.store.index import Index, Span
+from simulator.store.parts import Provenance, Types, label_fields, labels_hash, write_part
 from simulator.values import file_name, grouped
 
-FILE_VALUES = 2**22
+FILE_BYTES = 2**25
 
-Run = list[tuple[Cell, Piece]]
+Contents = list[tuple[Cell, Span]]
 
 
 def build_view(index: Index, cells: list[Cell], folder: Path) -> dict[Path, str]:
@@ -27,43 +27,45 @@ def build_view(index: Index, cells: list[Cell], folder: Path) -> dict[Path, str]
     for method, own in grouped(cells, lambda cell: cell.method).items():
         (home := folder / file_name(method)).mkdir(parents=True)
         by_variant = grouped(own, lambda cell: cell.variant).values()
-        wanted = [(cell, piece) for variant in by_variant for cell in variant for piece in index.held(cell)]
-        for number, (run, whole) in enumerate(_files(wanted, fields[method], types[method])):
+        wanted = [(cell, span) for variant in by_variant for cell in variant for span in index.held(cell)]
+        for number, (contents, is_whole) in enumerate(_files(wanted, fields[method], types[method])):
             path = home / f"{number:07}.parquet"
-            if whole:
-                checksums[path] = _link(run[0][1].part.path, path)
+            if is_whole:
+                checksums[path] = _link(contents[0][1].part.path, path)
             else:
                 with open(path, "wb") as sink:
-                    checksums[path] = write_part(sink, list(index.rows(run)), fields[method], types[method], 0)
+                    rows = list(index.rows(contents))
+                    checksums[path] = write_part(sink, rows, fields[method], Provenance(), types[method])
     return checksums
 
 
-def _files(wanted: Run, fields: pa.Schema, types: Types) -> Iterator[tuple[Run, bool]]:
-    """The pieces for each file, and whether they are the whole of a stored part as it stands."""
-    pending: Run = []
-    size = 0
-    for _, group in itertools.groupby(wanted, key=lambda pair: pair[1].part):
-        run = list(group)
-        whole = _is_whole(run, fields, types)
-        if pending and (whole or size > FILE_VALUES):
+def _files(wanted: Contents, fields: pa.Schema, types: Types) -> Iterator[tuple[Contents, bool]]:
+    """The contents of each file, and whether they are the whole of a stored part as it stands."""
+    pending: Contents = []
+    nbytes = 0.0
+    for part, group in itertools.groupby(wanted, key=lambda pair: pair[1].part):
+        contents = list(group)
+        is_whole = _is_whole(contents, fields, types)
+        if pending and (is_whole or nbytes > FILE_BYTES):
             yield pending, False
-            pending, size = [], 0
-        if whole:
-            yield run, True
+            pending, nbytes = [], 0
+        if is_whole:
+            yield contents, True
         else:
-            pending += run
-            size += sum((p.stop - p.start) * (1 + len(types) + sum(seen.width for seen in p.sightings)) for _, p in run)
+            pending += contents
+            row_bytes = max(part.path.stat().st_size / part.rows, 8 * (1 + len(types)))
+            nbytes += row_bytes * sum(span.stop - span.start for _, span in contents)
     if pending:
         yield pending, False
 
 
-def _is_whole(run: Run, fields: pa.Schema, types: Types) -> bool:
-    part = run[0][1].part
-    rows = [0, *itertools.accumulate(piece.stop - piece.start for _, piece in run)]
+def _is_whole(contents: Contents, fields: pa.Schema, types: Types) -> bool:
+    part = contents[0][1].part
+    rows = [0, *itertools.accumulate(span.stop - span.start for _, span in contents)]
     return (
-        rows == [*(piece.row for _, piece in run), part.rows]
+        rows == [*(span.row for _, span in contents), part.rows]
         and list(part.types.items()) == list(types.items())
-        and part.labelling == labelling([cell for cell, _ in run], fields)
+        and part.labels_hash == labels_hash([cell for cell, _ in contents], fields)
     )
 
 

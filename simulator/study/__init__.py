@@ -1,1 +1,1 @@
-"""The user's code: loading it, reading its signatures, and telling when it has changed."""
+"""The user's code: loading it, reading its signatures, copying its data, and telling when it has changed."""

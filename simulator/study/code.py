@@ -6,23 +6,68 @@ Workers never read the study from disk or from an earlier import, so an edit can
 import functools
 import importlib.abc
 import importlib.util
-import io
 import linecache
+import os
 import pickle
 import sys
+import tempfile
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
-import cloudpickle
 import numpy as np
 
-MAIN = "_study"
+from simulator.study.libraries import is_users_file, is_users_module
+
+MAIN = "_study"  # the study's name as a module
+
+
+class SourceFile(NamedTuple):
+    path: str
+    content: bytes
+
+
+@dataclass
+class Settings:
+    """What a study changed in its process while it was imported."""
+
+    numpy_errors: Any
+    warning_filters: list[Any]
+    variables: dict[str, str]
+    folder: str | None
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        """Apply the settings for a while."""
+        with warnings.catch_warnings(), np.errstate(**self.numpy_errors), _environment(self.variables, self.folder):
+            warnings.filters[:] = self.warning_filters  # type: ignore[index]
+            yield
+
+
+@contextmanager
+def _environment(variables: Mapping[str, str], folder: str | None) -> Iterator[None]:
+    """Set environment variables and the working folder for a while."""
+    before, start = {name: os.environ.get(name) for name in variables}, os.getcwd()
+    _set_variables(variables)
+    os.chdir(folder or start)
+    try:
+        yield
+    finally:
+        os.chdir(start)
+        _set_variables(before)
+
+
+def _set_variables(variables: Mapping[str, str | None]) -> None:
+    for name, value in variables.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
 
 
 @dataclass
@@ -30,149 +75,131 @@ class Code:
     """Source files by module name; or, for functions defined in a notebook, their pickle."""
 
     folder: str
-    sources: dict[str, tuple[str, bytes]] = field(default_factory=dict)
+    sources: dict[str, SourceFile] = field(default_factory=dict)
     pickled: bytes = b""
-    imported: list[str] = field(default_factory=list)  # the modules that loading ran
-    errors: Any = field(default_factory=dict)
-    _filters: list[Any] = field(default_factory=list)
 
     @classmethod
     def of_file(cls, path: Path) -> "Code":
-        return cls(str(path.parent), {MAIN: (str(path), path.read_bytes())})
+        """The snapshot of a study file. Its modules are added as they are imported."""
+        return cls(str(path.parent), {MAIN: SourceFile(str(path), path.read_bytes())})
 
-    def load(self) -> dict[str, Any]:
-        """Run the code afresh and return its names. Its settings for warnings are kept apart, for `settings`."""
+    def load(self) -> tuple[dict[str, Any], Settings]:
+        """Run the code afresh. Returns its names, and the settings that it made, which are undone here."""
         self.install()
-        with warnings.catch_warnings(), np.errstate(all="warn", under="ignore"):
+        before, start = os.environ.copy(), os.getcwd()
+        with warnings.catch_warnings(), np.errstate(all="warn", under="ignore"), _environment({}, None):
             names = pickle.loads(self.pickled) if self.pickled else vars(importlib.import_module(MAIN))
-            self.errors, self._filters = np.geterr(), list(warnings.filters)
-        self.imported = [name for name in self.sources if name in sys.modules]
-        return names
-
-    @contextmanager
-    def settings(self) -> Iterator[None]:
-        """Apply what the study set on import with np.seterr and the warnings module."""
-        with warnings.catch_warnings(), np.errstate(**self.errors):
-            warnings.filters[:] = self._filters  # type: ignore[index]
-            yield
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_filters": []}  # they name classes that a worker may lack
+            variables = {name: value for name, value in os.environ.items() if before.get(name) != value}
+            folder = None if os.getcwd() == start else os.getcwd()
+            settings = Settings(np.geterr(), list(warnings.filters), variables, folder)
+        _set_variables({name: before.get(name) for name in variables})
+        return names, settings
 
     def install(self) -> None:
-        """Serve local imports from the snapshot, and add to it those that it lacks."""
-        uninstall()
+        """Serve imports of the user's modules from the snapshot, and add to it those that it lacks."""
+        _uninstall()
         if MAIN in self.sources:
-            own = {name.partition(".")[0] for name in self.sources} | {p.stem for p in Path(self.folder).glob("*")}
             for name, module in list(sys.modules.items()):
-                if name.partition(".")[0] in own and is_local(module):
-                    del sys.modules[name]
+                if name != "__main__" and is_users_module(module):
+                    _SET_ASIDE.setdefault(name, sys.modules.pop(name))
         importlib.invalidate_caches()
         sys.meta_path.insert(0, _Importer(self))
+
+    def add(self, name: str) -> bool:
+        """Put a module into the snapshot, without running it, if it is the user's own. Returns whether it is."""
+        if name in self.sources:
+            return True
+        parent = name.rpartition(".")[0]
+        if name.partition(".")[0] in sys.stdlib_module_names or (parent and not self.add(parent)):
+            return False
+        if parent and Path(self.sources[parent].path).stem != "__init__":
+            return False
+        spec = self._find(name, parent)
+        if spec is None or (MAIN in self.sources and spec.origin == self.sources[MAIN].path):
+            return False
+        if spec.origin is None:  # a folder of modules with no __init__.py
+            folders = [folder for folder in spec.submodule_search_locations or [] if any(Path(folder).rglob("*.py"))]
+            if folders and is_users_file(name, path := os.path.join(folders[0], "__init__.py")):
+                self.sources[name] = SourceFile(path, b"")
+        elif is_users_file(name, spec.origin):
+            self.sources[name] = SourceFile(spec.origin, Path(spec.origin).read_bytes())
+        return name in self.sources
+
+    def _find(self, name: str, parent: str) -> ModuleSpec | None:
+        if parent:
+            return PathFinder.find_spec(name.rpartition(".")[2], [os.path.dirname(self.sources[parent].path)])
+        spec = PathFinder.find_spec(name, [self.folder, *sys.path])
+        if spec and spec.origin:
+            return spec
+        others = (finder for finder in sys.meta_path if finder is not PathFinder and type(finder) is not _Importer)
+        found = (finder.find_spec(name, None) for finder in others if hasattr(finder, "find_spec"))
+        return next(filter(None, found), spec)  # `pip install -e` adds a finder
+
+
+_SET_ASIDE: dict[str, ModuleType] = {}  # the user's modules as the calling program had imported them
 
 
 @contextmanager
 def study_imports() -> Iterator[None]:
-    """Leave none of a study's modules behind in the user's process."""
-    try:
-        yield
-    finally:
-        uninstall()
+    """Let studies be loaded here, and leave none of their modules behind.
+
+    numba gets an empty cache, because it does not notice edits to the functions and constants that a function uses.
+    """
+    path = list(sys.path)
+    with (
+        tempfile.TemporaryDirectory(prefix="simulator-", ignore_cleanup_errors=True) as cache,
+        _environment({"NUMBA_CACHE_DIR": cache}, None),
+    ):
+        _configure_numba()
+        try:
+            yield
+        finally:
+            _uninstall()
+            sys.modules.update(_SET_ASIDE)
+            _SET_ASIDE.clear()
+            sys.path[:] = path
+    _configure_numba()
 
 
-def uninstall() -> None:
+def _configure_numba() -> None:
+    if "numba" in sys.modules:
+        sys.modules["numba"].config.reload_config()
+
+
+def _uninstall() -> None:
     for finder in [finder for finder in sys.meta_path if isinstance(finder, _Importer)]:
         sys.meta_path.remove(finder)
-        for name in finder.code.sources:
+        for name in finder.imported:
             sys.modules.pop(name, None)
-
-
-def is_local(module: ModuleType | None) -> bool:
-    """Whether a module is the user's own code, which is fingerprinted, or a library, which has a version."""
-    names = getattr(module, "__dict__", {})
-    return "__name__" in names and _is_local(names["__name__"], names.get("__file__"))
-
-
-def _is_local(name: str, origin: str | None) -> bool:
-    if name.partition(".")[0] in {"simulator", *sys.stdlib_module_names} or not str(origin).endswith(".py"):
-        return False
-    path = Path(str(origin))
-    return not _holds_libraries(Path(*path.parts[: -(name.count(".") + 1 + (path.stem == "__init__"))]))
-
-
-@functools.cache
-def _holds_libraries(root: Path) -> bool:
-    standard = root == Path(functools.__file__).parent
-    return standard or root.name in ("site-packages", "dist-packages") or any(root.glob("*.dist-info"))
 
 
 class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def __init__(self, code: Code) -> None:
         self.code = code
+        self.imported: list[str] = []
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
-        if name not in self.code.sources and not self._record(name, path):
+        if "." in name and name.rpartition(".")[0] not in self.code.sources:
             return None
-        origin = Path(self.code.sources[name][0])
+        if not self.code.add(name):
+            return None if path else self._compiled_beside_the_study(name)
+        origin = Path(self.code.sources[name].path)
         folders = [str(origin.parent)] if origin.stem == "__init__" else None
         return importlib.util.spec_from_file_location(name, origin, loader=self, submodule_search_locations=folders)
 
-    def _record(self, name: str, path: Sequence[str] | None) -> bool:
-        if "." in name and name.rpartition(".")[0] not in self.code.sources:
-            return False
-        spec = PathFinder.find_spec(name, path or [self.code.folder, *sys.path])
-        if spec is None or spec.origin == self.code.sources.get(MAIN, [""])[0]:
-            return False
-        if spec.origin is None:  # a folder of modules with no __init__.py
-            folder = Path(self.code.folder, *name.split("."))
-            origin, usable = folder / "__init__.py", any(folder.glob("*.py"))
-        else:
-            origin, usable = Path(spec.origin), True
-        if usable and _is_local(name, str(origin)):
-            self.code.sources[name] = (str(origin), origin.read_bytes() if spec.origin else b"")
-        return name in self.code.sources
+    def _compiled_beside_the_study(self, name: str) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, [self.code.folder])
+        return spec if spec and spec.origin and not spec.origin.endswith(".py") else None
 
     def exec_module(self, module: ModuleType) -> None:
-        origin, source = self.code.sources[module.__name__]
-        compiled = _compiled(source, origin)
-        lines = importlib.util.decode_source(source).splitlines(keepends=True)
-        linecache.cache[origin] = (len(source), None, lines, origin)  # tracebacks show the code that ran
+        origin, content = self.code.sources[module.__name__]
+        self.imported.append(module.__name__)
+        compiled = _compiled(content, origin)
+        lines = importlib.util.decode_source(content).splitlines(keepends=True)
+        linecache.cache[origin] = (len(content), None, lines, origin)  # tracebacks show the code that ran
         exec(compiled, vars(module))
 
 
 @functools.lru_cache(maxsize=64)
-def _compiled(source: bytes, origin: str) -> CodeType:
-    return compile(source, origin, "exec", dont_inherit=True)
-
-
-class _Pickler(cloudpickle.Pickler):
-    """Also pickles the two caches of functools, which notebook studies use."""
-
-    def reducer_override(self, obj: Any) -> Any:
-        if isinstance(obj, functools.cached_property):
-            return functools.cached_property, (obj.func,), {"attrname": obj.attrname}
-        if isinstance(obj, functools._lru_cache_wrapper) and is_users(obj):
-            return _cached, (obj.__wrapped__, obj.cache_parameters())
-        return super().reducer_override(obj)
-
-
-def is_users(defined: Any) -> bool:
-    """Whether a function or class comes from a notebook, a script or a local module."""
-    return defined.__module__ == "__main__" or is_local(sys.modules.get(defined.__module__))
-
-
-def _cached(function: Any, parameters: dict[str, Any]) -> Any:
-    return functools.lru_cache(**parameters)(function)
-
-
-def pickle_by_value(functions: dict[str, Any], modules: set[str]) -> bytes:
-    """Pickle functions together with the local modules that they use."""
-    added = [sys.modules[name] for name in modules - cloudpickle.list_registry_pickle_by_value() if name in sys.modules]
-    for module in added:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        _Pickler(buffer := io.BytesIO()).dump(functions)
-        return buffer.getvalue()
-    finally:
-        for module in added:
-            cloudpickle.unregister_pickle_by_value(module)
+def _compiled(content: bytes, origin: str) -> CodeType:
+    return compile(content, origin, "exec", dont_inherit=True)

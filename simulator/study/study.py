@@ -1,93 +1,23 @@
-"""A loaded study: its functions and what their signatures ask for."""
+"""Load a study into this process: from a file, or from functions that a dict config holds."""
 
-import collections.abc
-import functools
-import inspect
-import types
-import typing
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
 from simulator.config.document import Document
 from simulator.config.locate import find_study
 from simulator.config.model import Config, checked
 from simulator.errors import InputError, user_traceback
-from simulator.study.code import MAIN, Code
+from simulator.study.code import MAIN, Code, Settings
+from simulator.study.function import Function, first_paragraph
+from simulator.study.recorder import Recorder
 
 HOOKS = ("prepare", "generate", "score", "validate", "exact_values")
-_LISTS = (list, tuple, collections.abc.Sequence, np.ndarray)
-
-
-class Function:
-    """A function of the study, whose first `leading` arguments are given by position and the rest by name."""
-
-    def __init__(self, name: str, function: Callable[..., Any], leading: int) -> None:
-        self.name, self.call = name, function
-        every = list(
-            inspect.signature(function, follow_wrapped=not isinstance(function, functools.partial)).parameters.values()
-        )
-        self.takes_any = any(p.kind is p.VAR_KEYWORD for p in every)
-        self.parameters = {p.name: p for p in every[leading:] if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
-        self.defaults = {name: p.default for name, p in self.parameters.items() if p.default is not p.empty}
-        self.required = [name for name in self.parameters if name not in self.defaults]
-        self.summary = first_paragraph(function)
-        self._adapters: dict[str, TypeAdapter[Any] | None] = {}
-
-    def annotation(self, name: str) -> Any:
-        annotation = self.parameters[name].annotation if name in self.parameters else Any
-        holder = types.SimpleNamespace(__annotations__={name: annotation})
-        names = getattr(inspect.unwrap(self.call), "__globals__", {})
-        try:
-            return typing.get_type_hints(holder, names, include_extras=True)[name]
-        except Exception:  # names imported for type checkers alone, or a note in place of a type
-            return Any
-
-    def takes_list(self, name: str) -> bool:
-        return any(issubclass(kind, _LISTS) and kind is not str for kind in _kinds(self.annotation(name)))
-
-    def convert(self, name: str, value: Any) -> Any:
-        """Check a level against the parameter's annotation. Raises ValueError with the rule that it breaks."""
-        if name not in self._adapters:
-            self._adapters[name] = _adapter(self.annotation(name))
-        adapter = self._adapters[name]
-        if adapter is None:
-            return value
-        if isinstance(value, list) and np.ndarray in _kinds(self.annotation(name)):
-            return np.array(value, dtype=float)
-        try:
-            return adapter.validate_python(value)
-        except ValidationError as error:
-            raise ValueError(", or ".join(dict.fromkeys(e["msg"] for e in error.errors()))) from None
-
-
-def _adapter(annotation: Any) -> TypeAdapter[Any] | None:
-    if annotation in (Any, inspect.Parameter.empty):
-        return None
-    try:
-        return TypeAdapter(annotation, config=ConfigDict(arbitrary_types_allowed=True))
-    except PydanticUserError:  # dataclasses and models bring their own config
-        return TypeAdapter(annotation)
-
-
-def _kinds(annotation: Any) -> list[type]:
-    """The classes that an annotation allows, looking through unions, aliases and Annotated."""
-    origin = typing.get_origin(annotation) or annotation
-    if origin in (typing.Annotated, typing.Union, types.UnionType):
-        return [kind for argument in typing.get_args(annotation) for kind in _kinds(argument)]
-    if hasattr(origin, "__value__"):
-        return _kinds(origin.__value__)
-    return [origin] if isinstance(origin, type) else []
-
-
-def first_paragraph(documented: Any) -> str:
-    doc = "" if isinstance(documented, functools.partial) else documented.__doc__ or ""
-    return " ".join(doc.strip().split("\n\n")[0].split())
 
 
 @dataclass
@@ -96,34 +26,77 @@ class Study:
     about: str
     names: dict[str, Any]
     code: Code
+    settings: Settings
+    recorder: Recorder  # of what the study uses in this process: for exact values, measures and drawings
     _functions: dict[tuple[str, int], Function] = field(default_factory=dict)
 
+    @property
+    def is_file(self) -> bool:
+        """Whether the study was read from a file, and not given as functions."""
+        return MAIN in self.code.sources
+
+    def has(self, name: str) -> bool:
+        """Whether the study has a function of this name."""
+        return callable(self.names.get(name))
+
     def function(self, name: str, leading: int = 0) -> Function:
+        """A function of the study, whose first `leading` arguments the engine supplies."""
         if (name, leading) not in self._functions:
             self._functions[name, leading] = Function(name, self.names[name], leading)
         return self._functions[name, leading]
 
     def hook(self, name: str) -> Function | None:
+        """One of the HOOKS, if the study defines it."""
         return self.function(name, 2 if name == "score" else 0) if self.has(name) else None
-
-    def has(self, name: str) -> bool:
-        return callable(self.names.get(name))
 
     def public(self) -> list[str]:
         """The names that a config might mean as a method, measure or drawing."""
-        own = (MAIN, "functools", *self.code.sources)
-        names = [name for name in self.names if self.has(name) and not name.startswith("_") and name not in HOOKS]
-        names = [name for name in names if not isinstance(self.names[name], type)]
-        return [name for name in names if not self.code.sources or getattr(self.names[name], "__module__", "") in own]
+        homes = ("functools", *self.code.sources)
+        return [
+            name
+            for name, value in self.names.items()
+            if callable(value) and not isinstance(value, type) and not name.startswith("_") and name not in HOOKS
+            if not self.is_file or (getattr(value, "__module__", "") in homes and _has_signature(self, name))
+        ]
+
+    def drawings(self) -> list[str]:
+        """The functions whose first argument is `ax`."""
+        return [name for name in self.public() if list(self.function(name).parameters)[:1] == ["ax"]]
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Call the study's functions in here: its settings apply, and what it uses is recorded."""
+        with self.settings.applied(), self.recorder.recording():
+            yield
+
+
+def _has_signature(study: Study, name: str) -> bool:
+    try:
+        study.function(name)
+    except (TypeError, ValueError):  # a type alias, for one, is callable
+        return False
+    return True
 
 
 def load_file(path: Path) -> Study:
+    """Run a study file. Call this within `study_imports`."""
     code = Code.of_file(path)
+    recorder = Recorder(code)
     try:
-        names = code.load()
+        with recorder.recording():
+            names, settings = code.load()
     except (Exception, SystemExit) as error:
         raise InputError(f"{path}: the study cannot be loaded.\n{user_traceback(error)}") from None
-    return Study(path.name, first_paragraph(types.SimpleNamespace(__doc__=names["__doc__"])), names, code)
+    return Study(path.name, first_paragraph(names["__doc__"]), names, code, settings, recorder)
+
+
+def from_functions(functions: dict[str, Any]) -> Study:
+    """A study of functions that are alive in this process."""
+    code = Code(str(Path.cwd()))
+    code.install()
+    return Study(
+        "functions", "", functions, code, Settings(np.geterr(), list(warnings.filters), {}, None), Recorder(code)
+    )
 
 
 def load_study(document: Document) -> tuple[Config, Study]:
@@ -135,10 +108,9 @@ def load_study(document: Document) -> tuple[Config, Study]:
             raise document.error(("study",), "with functions as methods, give the study as functions too.")
         study = load_file(find_study(document, config.study))
     else:
-        document.data["study"] = "functions"
+        study = from_functions(_named_functions(given) | functions)
+        document.data["study"] = study.name
         config = checked(document)
-        study = Study("functions", "", _named_functions(given) | functions, Code(str(Path.cwd())))
-        study.code.install()
     if not study.has("generate"):
         raise document.error(("study",), f"{study.name} has no `generate`. Define generate(rng, ...) to make the data.")
     return config, study

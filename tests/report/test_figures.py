@@ -103,3 +103,9 @@ def test_drawing_leaves_the_users_matplotlib_alone(drawn):
     before = dict(matplotlib.rcParams.copy().find_all("font|axes|figure"))
     drawn()
     assert dict(matplotlib.rcParams.find_all("font|axes|figure")) == before
+
+
+def test_a_winner_is_the_best_of_the_methods_that_the_filter_leaves(drawn):
+    winner = {"of": "rmse", "x": "n", "y": "shift", "filter": {"method": "noisy"}}
+    _, [figure] = drawn({"winner": winner}, methods=[{"noisy": {"scale": [9, 3]}}, "mean"])
+    assert {line.get_label() for line in series(figure.axes[0])} == {"scale = 3"}

@@ -5,7 +5,7 @@ import warnings
 
 import pytest
 
-from lab import Lab
+from lab import WAIT, Lab
 from simulator.report.words import number
 
 AWKWARD = ["<script>alert(1)</script>", "50% & up", "a_b", "$5 to $6", "=1+1", "../x", r"[\x]{^~#", "_θ ≤ 1"]
@@ -52,7 +52,9 @@ def test_latex_tables_compile(awkward, tmp_path):
     (tmp_path / "t.tex").write_text(
         rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}", "utf-8"
     )
-    done = subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, capture_output=True, input=b"")
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, capture_output=True, input=b"", timeout=WAIT
+    )
     assert done.returncode == 0, done.stdout[-1000:]
 
 

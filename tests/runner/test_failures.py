@@ -69,10 +69,9 @@ def test_failed_replicates_are_retried_only_on_request(lab):
     down.touch()
     failed = lab.run(methods=["flaky"]).summary.failed[0]
     down.unlink()
-    lab.calls()
     assert lab.run().summary.failed[0] == failed > 0
     assert lab.run(how={"retry_failed": True}).record["troubles"] == []
-    assert lab.calls()["flaky"] == failed
+    assert lab.stored()["flaky"] == 200 + failed
     lab.assert_clean()
 
 
@@ -95,14 +94,15 @@ def test_a_fault_of_the_machine_is_retried_and_never_stored(lab, fault):
     lab.assert_clean()
 
 
-def test_work_that_keeps_killing_workers_is_named_and_the_rest_is_finished(lab):
+def test_work_that_keeps_running_out_of_memory_is_named_and_the_rest_is_finished(lab):
     lab.study(ONE_BY_ONE)
     deadly = lab.run("look", design={"n": [5, 6]}, replicates=20).replicates("mean", n=6).estimate[13]
-    body = f"    log('crash')\n    if data.mean() == {deadly}:\n        os._exit(9)\n    return mean(data)"
-    lab.study(ONE_BY_ONE, "import os\ndef crash(data):\n" + body)
-    with pytest.raises(simulator.RunError, match="crash at n = 6, replicate 13: the worker died"):
-        lab.run(methods=["crash", "median"])
+    lab.study(
+        ONE_BY_ONE, f"def greedy(data):\n    if data.mean() == {deadly}: raise MemoryError\n    return mean(data)"
+    )
+    with pytest.raises(simulator.RunError, match=r"(?s)out of memory.*greedy at n = 6, replicate 13"):
+        lab.run(methods=["greedy", "median"])
     assert not (lab.out / "summary.parquet").exists()
-    lab.calls()
+    assert lab.stored() == {"greedy": 39, "median": 40}
     assert lab.run(replicates=13).summary.used.eq(13).all()
-    assert not lab.calls()
+    assert lab.stored() == {"greedy": 39, "median": 40}

@@ -8,18 +8,11 @@ import psutil
 import pytest
 
 import simulator
-from lab import ONE_BY_ONE, assert_same, wait_until
+from lab import CHECKS, ONE_BY_ONE, WAIT, assert_same, is_alive, wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
 SLOW = "import time\ndef slow(data, pause=0.002):\n    log('slow')\n    time.sleep(pause)\n    return mean(data)"
-
-
-def alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def test_runs_killed_at_random_moments_resume_to_the_same_results(lab):
@@ -27,7 +20,7 @@ def test_runs_killed_at_random_moments_resume_to_the_same_results(lab):
     lab.study(ONE_BY_ONE, SLOW)
     lab.save(replicates=200, design={"n": [5, 6, 7]}, methods=["slow", "noisy"])
     began = time.monotonic()
-    assert lab.start().wait() == 0
+    assert lab.start().wait(WAIT) == 0
     whole, rng = time.monotonic() - began, random.Random(1)
     clean = lab.out.rename(lab.folder / "clean")
     for round in range(int(os.environ.get("CRASH_ROUNDS", 2))):
@@ -36,7 +29,7 @@ def test_runs_killed_at_random_moments_resume_to_the_same_results(lab):
             process = lab.start()
             time.sleep(rng.uniform(0.2, 1) * whole)
             process.kill()
-            process.wait()
+            process.wait(WAIT)
             if (lab.out / "summary.parquet").exists():
                 assert_same(lab.out, clean)
         lab.run(lab.out.name)
@@ -61,13 +54,13 @@ def test_a_stopped_run_leaves_no_workers_and_nothing_that_looks_finished(lab, se
         process.kill()
     assert process.returncode == status
     assert "Traceback" not in output
-    wait_until(lambda: not any(map(alive, workers)))
+    wait_until(lambda: not any(map(is_alive, workers)))
     assert {path.name for path in lab.out.iterdir()} == {"_simulator", "run.json"}
     with pytest.raises(simulator.RunError, match="not finished"):
         simulator.load(lab.out)
-    lab.calls()
+    stored = lab.stored()["slow"]
     assert lab.run(replicates=11).summary.used[0] == 11
-    assert lab.calls()["slow"] <= 1
+    assert lab.stored()["slow"] - stored <= 1
 
 
 def test_a_full_disk_gives_a_message_and_a_rerun_finishes(lab):
@@ -75,7 +68,7 @@ def test_a_full_disk_gives_a_message_and_a_rerun_finishes(lab):
 
     lab.save(replicates=300_000)
     process = lab.start(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)))
-    output = process.communicate()[0]
+    output = process.communicate(timeout=WAIT)[0]
     assert process.returncode == 1
     assert "free some space" in output
     assert "Traceback" not in output
@@ -89,17 +82,12 @@ def test_concurrent_shards_with_one_killed_and_a_plain_run_equal_a_local_run(lab
     shards = [lab.start("--shard", f"{number}/3", "--jobs", "1") for number in (1, 2, 3)]
     wait_until(lambda: len(lab.parts()) > 4)
     shards[1].kill()
-    assert [shard.wait() for shard in shards] == [0, -9, 0]
+    assert [shard.wait(WAIT) for shard in shards] == [0, -9, 0]
     assert not (lab.out / "summary.parquet").exists()
-    stored, during = _stored(lab), lab.calls()["slow"]
+    stored, during = lab.stored()["slow"], lab.calls()["slow"]
     lab.run()
     assert 800 <= stored < 1200
-    assert lab.calls()["slow"] == 1200 - stored
-    assert during - stored < 300  # the probes, and what the killed shard had in flight
+    assert lab.stored()["slow"] == 1200
+    assert 0 <= lab.calls()["slow"] - (1200 - stored) <= CHECKS
+    assert during - stored < 300  # the trials, and what the killed shard had in flight
     lab.assert_clean()
-
-
-def _stored(lab):
-    import pyarrow.parquet as pq
-
-    return sum(pq.read_metadata(path).num_rows for path in lab.parts() if path.parent.name.startswith("slow"))

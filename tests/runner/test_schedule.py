@@ -3,7 +3,7 @@ import random
 import pandas as pd
 
 from lab import BOTH_FORMS
-from simulator.runner.schedule import share
+from simulator.runner.schedule import shard_range
 
 
 def test_shares_tile_the_replicates_and_are_balanced():
@@ -12,7 +12,7 @@ def test_shares_tile_the_replicates_and_are_balanced():
         replicates, shards, vectorised = rng.randint(1, 10 ** rng.randint(1, 7)), rng.randint(1, 9), rng.random() < 0.5
         condition = rng.randint(0, 20)
         shares = sorted(
-            share(condition, replicates, (i + 1, shards), 2**14 if vectorised else 1) for i in range(shards)
+            shard_range(condition, replicates, (i + 1, shards), 2**14 if vectorised else 1) for i in range(shards)
         )
         assert [start for start, _ in shares] + [replicates] == [0] + [stop for _, stop in shares]
         slack = max(128, replicates / 8) if vectorised else 1

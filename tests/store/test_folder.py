@@ -6,7 +6,6 @@ import pytest
 
 import simulator
 from lab import ROOT, VECTORISED, assert_same, contents
-from simulator.update import clean, rebuild
 
 
 @pytest.mark.parametrize("pattern", ["_simulator/parts/*/*", "replicates/*/*", "summary.parquet", "run.json"])
@@ -50,11 +49,11 @@ def test_a_refused_edit_keeps_the_old_results_and_a_rerun_keeps_the_users_files(
 
 
 def test_clean_frees_only_superseded_work(lab, capsys, monkeypatch):
-    monkeypatch.setattr("simulator.update.MUCH_SPACE", 1000)
+    monkeypatch.setattr("simulator.pipeline.MUCH_SPACE", 1000)
     lab.run(replicates=3000, methods=["mean", "median"], design={"n": [5, 6]})
     lab.run(replicates=1000, methods=["mean"])
     assert "Superseded work takes" in capsys.readouterr().out
-    assert clean(lab.out) > 80_000
+    assert lab.clean() > 80_000
     assert sum(len(pd.read_parquet(path)) for path in lab.parts()) == 2000
     lab.run()
     assert "computing" not in capsys.readouterr().out
@@ -66,7 +65,7 @@ def test_report_and_load_need_no_study(lab):
     shutil.copytree(lab.out, lab.folder / "copy")
     lab.study("raise SystemExit('never run')")
     assert len(simulator.load(lab.folder / "copy").replicates("mean")) == 200
-    rebuild(lab.folder / "copy")
+    lab.rebuild("copy")
     assert (lab.folder / "copy" / "report.html").exists()
     assert_same(lab.out, lab.folder / "copy")
 
@@ -74,16 +73,16 @@ def test_report_and_load_need_no_study(lab):
 def test_report_draws_the_studys_own_figures_only_from_the_code_that_ran(lab):
     lab.study(VECTORISED, "def sample(ax, data):\n    ax.plot(data[0])")
     lab.run(figures=["sample"])
-    assert list(rebuild(lab.out).path.glob("figures/*-sample.pdf"))
+    assert list(lab.rebuild().path.glob("figures/*-sample.pdf"))
     lab.edit("rng.normal(shift", "rng.laplace(shift")
-    assert "needs the study file as it was" in (rebuild(lab.out).path / "report.html").read_text("utf-8")
+    assert "needs the study file as it was" in (lab.rebuild().path / "report.html").read_text("utf-8")
 
 
 def test_a_summary_rebuilt_with_an_edited_measure_does_not_pass_for_the_originals(lab):
     lab.study(VECTORISED, "def scaled(se):\n    return 2 * se")
     first = lab.run(measures=["scaled"], figures=[]).summary.value[0]
     lab.edit("2 * se", "4 * se")
-    assert rebuild(lab.out).summary.value[0] == 2 * first
+    assert lab.rebuild().summary.value[0] == 2 * first
     lab.edit("4 * se", "2 * se")
     assert lab.run().summary.value[0] == first
 
@@ -96,21 +95,21 @@ def test_an_edit_of_a_data_file_during_a_run_is_not_mixed_in(lab):
     assert not lab.parts()
 
 
-def test_results_in_format_1_open_whole(tmp_path):
-    fixture = shutil.copytree(ROOT / "tests/store/format_1", tmp_path / "copy")
+def test_results_in_format_1_open_whole(lab):
+    fixture = shutil.copytree(ROOT / "tests/store/format_1", lab.folder / "copy")
     before, results = contents(fixture), simulator.load(fixture)
     table = results.replicates("fit", n=20, k=2)
     assert len(table) == 20
     assert results.summary.query("n == 20 and k == 2 and outcome == 'loglik'").value.item() == pytest.approx(
         table.loglik.mean()
     )
-    pd.testing.assert_frame_equal(rebuild(fixture).summary, before["the summary"])
+    pd.testing.assert_frame_equal(lab.rebuild("copy").summary, before["the summary"])
 
 
 def test_a_newer_format_is_refused(lab):
     lab.run()
     record = json.loads((lab.out / "run.json").read_text())
-    (lab.out / "run.json").write_text(json.dumps(record | {"format": 2}))
+    (lab.out / "run.json").write_text(json.dumps(record | {"format": 99}))
     assert "Upgrade simulator" in lab.refusal()
-    with pytest.raises(simulator.InputError, match="format 2"):
+    with pytest.raises(simulator.InputError, match="format 99"):
         simulator.load(lab.out)

@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-PROBE = 6  # the most calls that trying a new method makes
+from lab import CHECKS
+
 STUDY = '''
     """A study."""
     import numpy as np
@@ -45,19 +46,20 @@ def stored(lab):
     return lab
 
 
-def assert_computes(lab, mean=0, trimmed=0, probed=False, **changes):
+def assert_computes(lab, mean=0, trimmed=0, median=0, **changes):
+    before = lab.stored()
     lab.run(**changes)
-    calls = lab.calls()
-    for name, count in (("mean", mean), ("trimmed", trimmed)):
-        assert count <= calls[name] <= count + PROBE * (probed and count > 0), calls
+    calls, stored = lab.calls(), lab.stored() - before
+    for name, count in (("mean", mean), ("trimmed", trimmed), ("median", median)):
+        assert stored[name] == count
+        assert count <= calls[name] <= count + CHECKS, calls
     lab.assert_clean()
-    return calls
 
 
 def test_no_change_and_changes_of_presentation_compute_nothing(stored):
-    assert not assert_computes(stored)
+    assert_computes(stored)
     claims, figures = [{"of": "sd", "above": 0}], [{"line": {"x": "n"}}]
-    assert not assert_computes(stored, title="New", measures=["sd"], claims=claims, figures=figures)
+    assert_computes(stored, title="New", measures=["sd"], claims=claims, figures=figures)
 
 
 def test_more_replicates_levels_or_option_values_compute_only_those(stored):
@@ -70,8 +72,7 @@ def test_a_new_function_with_a_new_import_computes_only_that_method(stored):
     new = "import statistics\nHALF = 0.5\ndef median(data):\n    log('median')\n"
     new += "    return HALF * statistics.median(data)\n"
     stored.edit("def score", new + "def score")
-    calls = assert_computes(stored, methods=[*stored.config["methods"], "median"])
-    assert 80 <= calls["median"] <= 80 + PROBE
+    assert_computes(stored, median=80, methods=[*stored.config["methods"], "median"])
 
 
 @pytest.mark.parametrize(
@@ -101,23 +102,23 @@ def test_a_new_function_with_a_new_import_computes_only_that_method(stored):
 def test_an_edit_computes_what_depends_on_it_and_says_why(stored, capsys, file, old, new, mean, trimmed, reason):
     stored.edit(old, new, file)
     capsys.readouterr()
-    assert_computes(stored, mean, trimmed, probed=True)
+    assert_computes(stored, mean, trimmed)
     assert reason in capsys.readouterr().out
 
 
 def test_a_new_seed_computes_everything(stored, capsys):
-    assert_computes(stored, 80, 80, probed=True, seed=2)
+    assert_computes(stored, 80, 80, seed=2)
     assert "the seed changed" in capsys.readouterr().out
 
 
 def test_going_down_and_back_computes_nothing(stored):
     whole = dict(stored.config)
-    assert not assert_computes(stored, replicates=17, design={"n": 6, "table": "table.txt"}, methods=["mean"])
-    assert not assert_computes(stored, **whole)
+    assert_computes(stored, replicates=17, design={"n": 6, "table": "table.txt"}, methods=["mean"])
+    assert_computes(stored, **whole)
 
 
 def test_renaming_a_level_relabels_the_stored_rows(stored):
-    assert not assert_computes(stored, design={"n": {"few": 5, "more": 6}, "table": "table.txt"})
+    assert_computes(stored, design={"n": {"few": 5, "more": 6}, "table": "table.txt"})
 
 
 def test_a_vectorised_study_redoes_at_most_its_last_block(lab):
@@ -126,7 +127,7 @@ def test_a_vectorised_study_redoes_at_most_its_last_block(lab):
     lab.run(replicates=1000)
     lab.calls()
     lab.run(replicates=1280)
-    assert lab.calls()["replicate"] <= 280 + 128
+    assert lab.calls()["replicate"] <= 280 + 128 + 2 * 128  # and one block each to check the old and the new work
     lab.assert_clean()
 
 
@@ -137,16 +138,14 @@ def test_another_library_version_is_not_mixed_in(stored, monkeypatch, capsys):
     (about := site / "gadget-1.0.dist-info" / "METADATA").write_text("Name: gadget\nVersion: 1.0\n")
     monkeypatch.syspath_prepend(site)
     stored.edit("return data.mean()", "import gadget\n    return gadget.ONE * data.mean()")
-    assert_computes(stored, 80, probed=True)
+    assert_computes(stored, 80)
     about.write_text("Name: gadget\nVersion: 1.1\n")
-    assert_computes(stored, 80, probed=True)
+    assert_computes(stored, 80)
     assert "gadget went from 1.0 to 1.1" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_random_edits_always_end_equal_to_a_clean_run(stored, seed):
-    from simulator.update import clean
-
     rng = random.Random(seed)
 
     def some(values):
@@ -164,7 +163,7 @@ def test_random_edits_always_end_equal_to_a_clean_run(stored, seed):
         lambda: toggle("study.py", "result + 0", "int(result * 9)"),
         lambda: toggle("tools.py", "mean", "max"),
         lambda: toggle("table.txt", "3", "4"),
-        lambda: clean(stored.out),
+        stored.clean,
         lambda: (part := rng.choice(stored.parts())).write_bytes(part.read_bytes()[:-9]),
     ]
     for _ in range(12):

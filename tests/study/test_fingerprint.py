@@ -1,7 +1,7 @@
 import pytest
 
 from simulator.study.code import study_imports
-from simulator.study.fingerprint import Fingerprint
+from simulator.study.fingerprint import Fingerprinter
 from simulator.study.study import load_file
 
 IMPORTS = "import dataclasses, functools, re, threading\n"
@@ -18,7 +18,7 @@ def fingerprint(lab, source):
     lab.study(IMPORTS + source)
     with study_imports():
         study = load_file(lab.folder / "study.py")
-        return Fingerprint(study.names["m"], study.code).digest
+        return Fingerprinter(study.code, ["m"]).of_function("m").digest
 
 
 @pytest.mark.parametrize(
@@ -44,8 +44,16 @@ def fingerprint(lab, source):
         ("def h(): return 1\ndef m(d): return globals()['h']()", "return 1", "return 2"),
         ("old = np.seterr(all='ignore')\ndef m(d): return d", "ignore", "raise"),
         ("L, S = threading.Lock(), {'a', 'b'}\ndef m(d): return L, S", "'b'", "'c'"),
+        ("def h(x): return x ** 2\ndef m(d): return d.fit('y ~ h(x)')", "** 2", "** 3"),
+        ("def h(x): return x ** 2\ndef m(d, f='h'): return d.fit(f'y ~ {f}(x)')", "** 2", "** 3"),
+        ("import sys\ndef h(): return 1\ndef m(d): return getattr(sys.modules[__name__], 'h')()", "n 1", "n 2"),
+        ("T = {}\ndef add(f): T[f.__name__] = f\n@add\ndef h(): return 1\ndef m(d): return T['h']()", "n 1", "n 2"),
+        ("R = np.random.default_rng(1)\nA = R.random(2)\nB = R.random()\nC = A\ndef m(d): return B", "(2)", "(3)"),
+        ("def f():\n    global K\n    K = 1\nA = f()\ndef g(): return A\ndef m(d): return K", "= 1", "= 2"),
+        ("K = 1\nK = 2\ndef m(d): return K", "K = 1\nK = 2", "K = 2\nK = 1"),
+        ("class A: pass\nclass B(A): k = 1\ndef m(d): return A.__subclasses__()[0].k", "= 1", "= 2"),
     ],
-    ids=range(16),
+    ids=range(24),
 )
 def test_an_edit_changes_the_fingerprint_and_a_comment_does_not(lab, source, old, new):
     before = fingerprint(lab, source)
@@ -68,6 +76,16 @@ def test_a_local_module_counts_however_it_is_imported(lab, source, helper):
     assert fingerprint(lab, source) != before
 
 
-def test_an_attribute_named_like_a_function_is_no_dependency(lab):
-    source = "def m(d): return d.mean() + d.eval('a')\n"
-    assert fingerprint(lab, source) == fingerprint(lab, source + "def mean(d): return 0")
+@pytest.mark.parametrize(
+    "other",
+    [
+        "def mean(d): return 0",
+        "W = np.ones(3)\ndef other(d): return W",
+        "@functools.cache\ndef h(): return K\ndef other(d): return h()",
+        "@dataclasses.dataclass\nclass P:\n    x: int = 1",
+        "if __name__ == '__main__':\n    print(m(1))",
+    ],
+)
+def test_what_only_others_use_is_no_dependency(lab, other):
+    source = "K = 2\ndef m(d, mean=1): return K * mean * d.mean() + d.eval('a')\n"
+    assert fingerprint(lab, source) == fingerprint(lab, source + other) == fingerprint(lab, other + "\n" + source)

@@ -1,0 +1,196 @@
+"""The command line. Each command imports what it needs, so that `--help` and errors are instant."""
+
+import _thread
+import argparse
+import errno
+import gc
+import os
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from simulator import __version__
+from simulator.errors import InputError, RunError, user_traceback
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="simulator", description="Monte Carlo simulation studies.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(function: Any, *positional: tuple[str, str]) -> Any:
+        sub = commands.add_parser(function.__name__.strip("_"), help=function.__doc__, description=function.__doc__)
+        sub.set_defaults(command=function)
+        for name, meaning in positional:
+            sub.add_argument(name, help=meaning)
+        return sub.add_argument
+
+    config, folder = ("config", "a path, or the name of a config"), ("folder", "a results folder")
+    run, check = command(_run, config), command(_check, config)
+    run("--out", metavar="DIR", help="the results folder (default: results/NAME)")
+    for option in (run, check):
+        option("--jobs", type=int, metavar="N", help="worker processes (default: the cores allowed)")
+        option("--replicates", metavar="R", help="override the config's replicates")
+        option("--set", action="append", default=[], metavar="KEY=VALUE", help="change the config, as in design.n=20")
+    run("--no-report", dest="report", action="store_false", help="write the replicates and the summary only")
+    run("--dask", metavar="ADDRESS", help="run on the Dask cluster with this scheduler")
+    run("--shard", metavar="I/N", help="compute part I of N, as one job of an array")
+    run("--retry-failed", action="store_true", help="compute again the replicates that failed")
+    run("--strict", action="store_true", help="exit with status 1 if a claim is refuted")
+    command(_list)
+    command(_new, ("name", "the name of the new config and study"))
+    command(_report, folder)
+    command(_clean, folder)
+    replay = command(_replay, folder)
+    replay("--method", required=True)
+    replay("--replicate", type=int, required=True, metavar="I")
+    replay("--at", action="append", default=[], metavar="NAME=LEVEL", help="a factor's or an option's level")
+    replay("--pdb", action="store_true", help="open the debugger at the error")
+    summarize = command(_summarize, ("table", "a CSV or Parquet file with one row for each estimate"))
+    summarize("--estimate", required=True, metavar="COL")
+    summarize("--se", metavar="COL")
+    summarize("--truth", metavar="VALUE_OR_COL")
+    summarize("--method", metavar="COL")
+    summarize(
+        "--by", type=lambda names: names.split(","), action="extend", default=[], metavar="COL,COL", help="the factors"
+    )
+    summarize("--replicate", metavar="COL", help="pairs the methods' rows")
+    summarize("--versus", metavar="METHOD", help="the method to compare the others with")
+    summarize("--df", metavar="COL", help="degrees of freedom, for t intervals")
+    summarize("--out", required=True, metavar="DIR")
+    return parser
+
+
+def _show(path: Path) -> list[dict[str, Any]]:
+    """Print the results in a folder, and return the verdicts on its claims."""
+    from simulator.cli.terminal import print_results
+    from simulator.store.folder import Folder
+
+    folder = Folder(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    print_results(folder.shown, record := folder.finished_record())
+    return record.claims
+
+
+def _run(strict: bool, **arguments: Any) -> int:
+    """Run a config, computing only what is missing."""
+    from simulator.api import run
+
+    results = run(**arguments)
+    claims = [] if arguments["shard"] else _show(results.path)
+    return int(strict and any(claim["verdict"] == "refuted" for claim in claims))
+
+
+def _check(**arguments: Any) -> None:
+    """Validate a config, try its methods, and estimate time and disk."""
+    from simulator.cli.check import check
+
+    check(**arguments)
+
+
+def _list() -> None:
+    """Show the configs and the shipped studies."""
+    from simulator.cli.catalogue import catalogue
+
+    print("\n".join(catalogue()))
+
+
+def _new(name: str) -> None:
+    """Write a config and a study to start from."""
+    from simulator.cli.catalogue import new
+
+    print(new(name))
+
+
+def _report(folder: str) -> None:
+    """Write the summary and the report from stored results, also while a run is going."""
+    from simulator.outputs.stored import rebuild
+    from simulator.store.folder import Folder
+
+    _show(rebuild(Folder(folder)).path)
+
+
+def _clean(folder: str) -> None:
+    """Delete stored work that neither the last run nor its config file uses."""
+    from simulator.outputs.clean import clean
+    from simulator.store.folder import Folder
+    from simulator.values import file_size
+
+    print(f"Freed {file_size(clean(Folder(folder)))} of superseded work. The current results are untouched.")
+
+
+def _replay(folder: str, method: str, replicate: int, at: list[str], pdb: bool) -> int:
+    """Run a method on one replicate again."""
+    from simulator.results import Results
+
+    levels = dict(setting.partition("=")[::2] for setting in at)
+    try:
+        outcomes = Results(folder).replay(method, replicate, **levels)
+    except (InputError, RunError):
+        raise
+    except (Exception, SystemExit) as error:
+        print(user_traceback(error), file=sys.stderr)
+        if pdb:
+            from pdb import post_mortem
+
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            post_mortem(error.__traceback__)
+        return 1
+    print("\n".join(f"{name} = {value}" for name, value in outcomes.items()))
+    return 0
+
+
+def _summarize(**arguments: Any) -> None:
+    """Summarise a table of results from elsewhere, as rsimsum does."""
+    from simulator.external.summarize import summarize
+
+    _show(summarize(**arguments).path)
+
+
+def execute(words: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    arguments = vars(_parser().parse_args(words))
+    try:
+        return arguments.pop("command")(**arguments) or 0
+    except (InputError, RunError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return error.status
+    except KeyboardInterrupt as interrupt:
+        lines = ["\nInterrupted. Finished work is stored: run the same command to go on."]
+        print(*lines, *getattr(interrupt, "__notes__", ()), sep="\n", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        return 1
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        cure = (
+            "Finished work is stored: free some space and run again." if full else "Check the path and its permissions."
+        )
+        print(f"Error: {error}. {cure}", file=sys.stderr)
+        return 1
+
+
+def _interrupt(*_: object) -> None:
+    """Python drops an interrupt that lands in a finaliser, so it is repeated until the command has ended."""
+    again = threading.Timer(1, _thread.interrupt_main)
+    again.daemon = True
+    again.start()
+    raise KeyboardInterrupt
+
+
+def main() -> None:
+    """Run the command that this process was given, and exit."""
+    for stop in (signal.SIGINT, signal.SIGTERM):  # a scheduler's time limit is handled as Ctrl-C is
+        signal.signal(stop, _interrupt)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # this process does no linear algebra, and idle threads spin
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own pool keeps faulting pages back in
+    gc.set_threshold(200_000)  # imports and plans make many objects and little garbage
+    try:
+        status = execute()
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.freeze()  # so that the interpreter's exit does not search them all
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""Tables that other programs wrote: reading them, and summarising them as results."""

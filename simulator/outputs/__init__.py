@@ -1,0 +1,1 @@
+"""From stored replicates to the files of a results folder."""

@@ -1,0 +1,61 @@
+"""The record of a plan, and whether a folder's outputs were made from just that."""
+
+from simulator import __version__
+from simulator.plan.calls import SUPPLIED
+from simulator.plan.plan import Plan
+from simulator.store.folder import Folder
+from simulator.store.index import Index
+from simulator.store.record import Record, StudyDescription
+from simulator.values import digest
+
+
+def record_of(plan: Plan) -> Record:
+    """What run.json says of a plan before there are results."""
+    study, document, functions = plan.study, plan.document, plan.functions
+    drawings = study.drawings()
+    methods = [name for name in study.public() if name not in drawings]
+    takers = [*(study.function(name, 1) for name in methods), *functions.makers]
+    return Record(
+        name=document.name,
+        origin="file" if study.is_file else "functions",
+        config=document.data,
+        config_folder=str(document.folder),
+        config_file=str(document.file) if document.file else None,
+        changes=document.changes,
+        study=StudyDescription(
+            name=study.name,
+            about=study.about,
+            functions={name: study.function(name).summary for name in functions.fingerprints},
+            parameters=list(dict.fromkeys(name for f in takers for name in f.parameters if name not in SUPPLIED)),
+            methods=methods,
+            drawings=drawings,
+        ),
+        fingerprints={name: fingerprint.digest for name, fingerprint in functions.fingerprints.items()},
+        code_hash=functions.code_hash,
+        shelves={cell.method: cell.shelf for cell in plan.cells},
+        data_files=plan.design.levels.files,
+        versions=functions.versions | {"simulator": __version__},
+    )
+
+
+def parts_hash(index: Index) -> str:
+    """Identifies the stored parts that a run has opened."""
+    return digest(sorted(part.path.name for part in index.parts))
+
+
+def stamp(plan: Plan, record: Record, folder: Folder, index: Index) -> str:
+    """Identifies everything that the outputs are made from, apart from the record's `dependencies`."""
+    facts = repr([record.config, record.config_folder, record.changes, record.study, record.code_hash, record.versions])
+    return digest(facts, [(cell.shelf, cell.key) for cell in plan.cells], parts_hash(index), str(folder.shown))
+
+
+def is_current(plan: Plan, folder: Folder, index: Index, needs_report: bool) -> bool:
+    """Whether a folder has the outputs that this plan would give it."""
+    stored = folder.record()
+    return (
+        stored is not None
+        and stored.stamp == stamp(plan, record_of(plan), folder, index)
+        and ("report.html" in stored.outputs or not needs_report)
+        and not plan.study.recorder.surroundings.changed([stored.dependencies])
+        and folder.is_intact(stored, [part.path for part in index.parts])
+    )

@@ -1,0 +1,123 @@
+"""Make outputs from what a folder stores, without its config file: again for a finished run, or early for another."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from simulator.config.model import checked, entries
+from simulator.errors import InputError, RunError
+from simulator.measure.kinds import KINDS
+from simulator.measure.reader import reading
+from simulator.measure.summary import summarise
+from simulator.outputs.write import write_replicates, write_report, write_summary
+from simulator.plan.cells import Cell
+from simulator.plan.experiment import Experiment
+from simulator.report.layout import FIGURE_KINDS
+from simulator.runner.hooks import Hooks
+from simulator.runner.pool import usable_cores
+from simulator.runner.replay import is_as_stored, stored_plan
+from simulator.store.folder import PARTIAL, Folder, Outputs
+from simulator.store.index import Index
+from simulator.store.record import Record, to_json
+from simulator.study.code import study_imports
+from simulator.values import describe, grouped
+
+
+def stored_experiment(folder: Folder, record: Record, may_load_study: bool) -> tuple[Experiment, Hooks | None]:
+    """A folder's experiment. The study is loaded only if measures or drawings of its own need it.
+
+    Drawings show the study's data, so the hooks are None unless it still gives what is stored.
+    """
+    document = folder.document(record)
+    experiment = Experiment(document, checked(document), folder.cells())
+    measures = [name for _, name, _ in entries("measures", experiment.config.measures) if name not in KINDS]
+    drawings = [name for _, name, _ in entries("figures", experiment.config.figures) if name not in FIGURE_KINDS]
+    if not may_load_study or not (measures or drawings):
+        return experiment, None
+    try:
+        plan = stored_plan(folder)
+    except InputError as error:
+        if measures and record.status == "complete":
+            raise InputError(f"The measure {measures[0]} needs the study, but: {error}") from None
+        return experiment, None
+    return replace(experiment, study=plan.study), Hooks(plan) if drawings and is_as_stored(folder, plan) else None
+
+
+def rebuild(folder: Folder) -> Folder:
+    """Write the summary and the report of a folder again, and return the folder that has them.
+
+    For an unfinished run that is its `partial` folder, and the run is not disturbed.
+    """
+    with study_imports():
+        if folder.existing_record().status == "unfinished":
+            with tempfile.TemporaryDirectory() as scratch:
+                outputs = Outputs(Path(scratch))
+                write_partial(folder, outputs, has_report=True)
+                return Folder(folder.shown / PARTIAL) if folder.show_partial(outputs) else folder
+        if folder.existing_record().status == "partial":
+            raise InputError(f"{folder.shown} is a partial report. Name the results folder that holds it.")
+        with folder.locked():
+            record = replace(folder.finished_record(needs_summary=False), stamp=None)  # measures may have been edited
+            experiment, hooks = stored_experiment(folder, record, may_load_study=True)
+            index = Index(folder.parts, {cell.shelf for cell in experiment.cells})
+            for cell in experiment.cells:
+                if index.missing(cell, 0, cell.replicates):
+                    cure = "Run the config again to compute them. Nothing has been changed."
+                    raise RunError(f"Stored replicates of {cell} are missing or damaged. {cure}")
+            write_all(folder, experiment, record, index, hooks, has_report=True)
+    return folder
+
+
+def write_all(
+    folder: Folder, experiment: Experiment, record: Record, index: Index, hooks: Hooks | None, has_report: bool
+) -> None:
+    """Give a locked folder new outputs from replicates that are all stored."""
+    outputs = Outputs(folder.scratch / "outputs")
+    with reading(index, experiment.cells, usable_cores()) as reader:
+        summary = summarise(experiment, reader)
+        record = write_summary(outputs, experiment, record, summary, reader, folder.shown)
+        if has_report:
+            record = write_report(outputs, experiment, record, summary, reader, hooks)
+    write_replicates(outputs, index, experiment.cells)
+    folder.finish(outputs, record, experiment.cells)
+
+
+def write_partial(folder: Folder, outputs: Outputs, has_report: bool) -> tuple[Index, list[Cell]]:
+    """Write outputs from each cell's unbroken first replicates. Later ones would over-represent the quick replicates.
+
+    Only a report loads the study. Returns the index and the cells that were used.
+    """
+    with folder.locks.briefly():
+        record = folder.existing_record()
+        experiment, hooks = stored_experiment(folder, record, may_load_study=False)
+    if has_report:
+        experiment, hooks = stored_experiment(folder, record, may_load_study=True)
+    index, cells = Index(folder.parts, {cell.shelf for cell in experiment.cells}), experiment.cells
+    wanted = {cell: cell.replicates for cell in cells}
+    for cell in cells:
+        cell.replicates = next((start for start, _ in index.missing(cell, 0, cell.replicates)), cell.replicates)
+    progress = [_progress(own, wanted) for own in grouped(cells, lambda cell: cell.condition).values()]
+    done = sum(cell.replicates for cell in cells) / sum(wanted.values())
+    note = f"These results are partial: they use the first {done:.0%} of the replicates, and the run has not finished."
+    record = replace(record, status="partial", progress=progress, run_notes=[note])
+    with reading(index, cells, usable_cores()) as reader:
+        summary = summarise(experiment, reader, is_partial=True)
+        record = write_summary(outputs, experiment, record, summary, reader, folder.shown)
+        if has_report:
+            try:
+                record = write_report(outputs, experiment, record, summary, reader, hooks)
+            except InputError:  # a figure needs an outcome that no replicate has given yet
+                plain = replace(experiment, config=experiment.config.model_copy(update={"figures": []}))
+                record = write_report(outputs, plain, record, summary, reader, hooks)
+    outputs.write("run.json", to_json(replace(record, outputs=dict(outputs.checksums)).fields(), 1))
+    return index, cells
+
+
+def _progress(cells: list[Cell], wanted: dict[Cell, int]) -> dict[str, Any]:
+    """How far a condition's slowest method has got."""
+    return {
+        "condition": describe(cells[0].levels) or "the only condition",
+        "stored": min(cell.replicates for cell in cells),
+        "wanted": wanted[cells[0]],
+    }

@@ -1,0 +1,62 @@
+"""The functions of the study that a config runs, and the identity of their code."""
+
+from simulator.config.document import Document
+from simulator.config.model import Config, entries
+from simulator.errors import unknown
+from simulator.plan import streams
+from simulator.study.fingerprint import Fingerprinter
+from simulator.study.function import Function
+from simulator.study.libraries import Versions
+from simulator.study.notebook import LiveFingerprinter, pickle_by_value
+from simulator.study.study import HOOKS, Study
+from simulator.values import digest
+
+
+class Functions:
+    """Finds the functions, fingerprints them, and names each method's shelf."""
+
+    def __init__(self, document: Document, config: Config, study: Study) -> None:
+        self.prepare, self.generate, self.score = study.hook("prepare"), study.function("generate"), study.hook("score")
+        self.methods: dict[str, Function] = {}
+        for place, name, _ in entries("methods", config.methods):
+            if not study.has(name) or name in HOOKS or not name.isidentifier():
+                raise document.error(place, unknown("method", name, study.public()))
+            self.methods[name] = study.function(name, 1)
+        self.makers = [function for function in (self.prepare, self.generate) if function]
+        self.scorers = [self.score] if self.score else []
+        self.validators = [hook for name in ("validate", "exact_values") if (hook := study.hook(name))]
+        self.simulating = [*self.makers, *self.methods.values(), *self.scorers]
+
+        shown = [name for key in ("measures", "figures") for _, name, _ in entries(key, getattr(config, key))]
+        names = [name for name in dict.fromkeys([*HOOKS, *self.methods, *shown]) if study.has(name)]
+        self._fingerprinter = (
+            Fingerprinter(study.code, names) if study.is_file else LiveFingerprinter(study.names, study.code)
+        )
+        self.fingerprints = {name: self._fingerprinter.of_function(name) for name in names}
+        self.code_hash = self._fingerprinter.of_everything()
+        if isinstance(self._fingerprinter, LiveFingerprinter):
+            try:
+                functions = {name: study.names[name] for name in names}
+                study.code.pickled = pickle_by_value(functions, self._fingerprinter.modules)
+            except Exception as error:
+                message = f"the functions cannot be sent to workers ({error}). Put the study in a .py file."
+                raise document.error(("study",), message) from None
+
+        installed = Versions()
+        self.versions: dict[str, str] = {}
+        self.shelves: dict[str, str] = {}
+        for name in self.methods:
+            used = [self.fingerprints[function.name] for function in self.behind(name)]
+            versions = installed.of(library for fingerprint in used for library in fingerprint.libraries)
+            code = [fingerprint.digest for fingerprint in used]
+            self.shelves[name] = f"{name}-{digest(streams.VERSION, name, config.seed, code, versions)}"
+            self.versions |= versions
+
+    def behind(self, method: str) -> list[Function]:
+        """The functions that a method's outcomes come from."""
+        return [*self.makers, self.methods[method], *self.scorers]
+
+    def code_named_by(self, text: str) -> str:
+        """A hash of the code that a level names, or "" if it names none."""
+        evaluates_text = any(self.fingerprints[function.name].evaluates_text for function in self.simulating)
+        return self._fingerprinter.of_text(text, evaluates_text)

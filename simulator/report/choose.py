@@ -1,0 +1,74 @@
+"""Which figures a report has: those that the config lists, or else a default set."""
+
+from typing import NamedTuple
+
+from simulator.config.document import Place
+from simulator.config.model import Figure, Measure, entries
+from simulator.measure.reader import Catalog
+from simulator.measure.rows import Row
+from simulator.measure.summary import empty_rows
+from simulator.plan.experiment import Experiment
+from simulator.report import plots, replicate_plots  # noqa: F401 (they fill FIGURE_KINDS)
+from simulator.report.layout import FIGURE_KINDS, Layout, arrange
+from simulator.values import grouped, is_number
+
+MAX_DEFAULT_FIGURES = 8
+MAX_DEFAULT_PANELS = 9
+
+
+class Drawing(NamedTuple):
+    """A figure that a function of the study draws."""
+
+    name: str
+    settings: Figure
+    problem: str = ""
+
+
+def figures_of(experiment: Experiment, catalog: Catalog, rows: list[Row]) -> list[Layout | Drawing]:
+    """The layout of each figure."""
+    if "figures" not in experiment.config.model_fields_set:
+        return list(_defaults(rows))
+    found: list[Layout | Drawing] = []
+    for place, name, settings in entries("figures", experiment.config.figures):
+        if (kind := FIGURE_KINDS.get(name)) is None:
+            found.append(Drawing(name, settings))
+        elif kind.draws_outcomes:
+            found.append(arrange(kind, settings, _outcome_rows(experiment, catalog, place, settings)))
+        else:
+            found.append(arrange(kind, settings, [row for row in rows if kind.measure in (None, row.kind.name)]))
+    return found
+
+
+def _outcome_rows(experiment: Experiment, catalog: Catalog, place: Place, settings: Figure) -> list[Row]:
+    """Rows whose inputs are the outcomes to draw."""
+    of = settings.of or (["estimate"] if "estimate" in catalog.outcomes else catalog.outcomes[:1])
+    if settings.versus is None:
+        return empty_rows(experiment, catalog, [(place, "mean", Measure(of=of))])
+    return empty_rows(experiment, catalog, [(place, "difference", Measure(of=of, versus=settings.versus))])
+
+
+def _defaults(rows: list[Row]) -> list[Layout]:
+    found = []
+    for own in list(grouped(rows, lambda row: (row.place, row.outcome)).values())[:MAX_DEFAULT_FIGURES]:
+        found.append(_default(own))
+        for kind in FIGURE_KINDS.values():
+            if kind.measure == own[0].kind.name and len(own) <= MAX_DEFAULT_PANELS:
+                found.append(arrange(kind, Figure(), own))
+    return found
+
+
+def _default(rows: list[Row]) -> Layout:
+    """The figure that suits the rows of one measure. Of a large design, it shows the middle levels."""
+    settings = Figure(reference=["exact"] if any(row.exact is not None for row in rows) else [])
+    layout = arrange(FIGURE_KINDS["bar" if rows[0].kind.counts_values else "line"], settings, rows)
+    x = [level for level in layout.levels(layout.roles["x"]) if level is not None]
+    if layout.kind.name == "line" and not (len(x) > 1 and all(map(is_number, x))):
+        layout = arrange(FIGURE_KINDS["lollipop" if layout.roles["x"] == "method" else "point"], settings, rows)
+    elif layout.kind.name == "line" and min(x) > 0 and max(x) > 8 * x[len(x) // 4]:
+        settings.log = ["x"]
+    facets = {*layout.facets, layout.roles.get("row", "method")} - {"method"}
+    for name in sorted(facets, key=lambda name: (-len(layout.levels(name)), name)):
+        if len(layout.panels()) > MAX_DEFAULT_PANELS:
+            settings.at = settings.at | {name: layout.levels(name)[len(layout.levels(name)) // 2]}
+            layout = arrange(layout.kind, settings, rows)
+    return layout

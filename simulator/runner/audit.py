@@ -1,0 +1,44 @@
+"""Look again at work that a worker has just done, if it touched anything that outlives a call."""
+
+import time
+
+from simulator.runner import guards
+from simulator.runner.session import Session
+from simulator.runner.simulation import Simulation
+from simulator.store.parts import Rows
+
+FREE_SECONDS, FRACTION = 1, 0.1  # repeating work may take this long, and this much more of the worker's time
+
+
+class Auditor:
+    """Refuses a study whose work depends on a global generator or on its modules' state. Each cell is judged once."""
+
+    def __init__(self) -> None:
+        self._sound: set[str] = set()  # the keys of suspect cells and data that passed
+        self._allowance: float = FREE_SECONDS
+
+    def audit(
+        self, session: Session, index: int, pickled: bytes, simulation: Simulation, rows: list[Rows], used_global: bool
+    ) -> None:
+        """Judge the rows that a simulation gave for one of a task's works."""
+        work, context = simulation.work, session.context
+        self._allowance += FRACTION * sum(step.seconds for step in (simulation.generating, *simulation.steps))
+        is_suspect = used_global or context.fixes_a_seed or not simulation.has_drawn
+        if work.generation.key not in self._sound and not work.faults:
+            if is_suspect or guards.drew_from_prepared(simulation):
+                with session.settings.applied():
+                    guards.require_fresh_draws(simulation, context.fixes_a_seed, used_global)
+                self._sound.add(work.generation.key)
+        keys = {own.cell.key for own in rows}
+        if keys <= self._sound or self._allowance <= 0:
+            return
+        if (changed_state := session.has_changed_state()) or used_global:
+            began = time.perf_counter()
+            with session.simulation(index, pickled, stop=rows[0].stop) as again:
+                guards.require_same(rows, again.run(session.reserved))
+            for number, own in enumerate(rows) if changed_state else ():
+                with session.simulation(index, pickled, is_alone=True) as last:
+                    last.keep_only(number, own.stop - 1)
+                    guards.require_same([own], last.run(session.reserved))
+            self._allowance -= time.perf_counter() - began
+            self._sound |= keys

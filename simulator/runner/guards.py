@@ -1,0 +1,169 @@
+"""Refuse a study whose numbers could not be trusted. These checks run in a worker."""
+
+import pickle
+import random
+import warnings
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simulator.errors import InputError
+from simulator.plan.cells import Cell
+from simulator.plan.streams import generator, is_used
+from simulator.runner.compare import TIMING, differing
+from simulator.runner.cutting import cut, other_batch
+from simulator.runner.outcomes import Outcomes
+from simulator.runner.simulation import Simulation
+from simulator.store import arrow
+from simulator.store.parts import Rows
+from simulator.study.copies import arrays, have_equal_state
+from simulator.study.original import cached_names
+from simulator.study.state import global_generators
+from simulator.values import describe
+
+BATCH = 7  # unlikely to equal another dimension of the data, so a wrong axis shows
+_JUST_SEEDED = 624  # the position of a Mersenne Twister that has not been drawn from
+
+_USE_RNG = (
+    "Give the function that draws an `rng` argument and use only that: rng.normal(...), dist.rvs(random_state=rng), "
+    "or random_state=rng.integers(2**32) in scikit-learn. Draw what stays fixed in `prepare`."
+)
+
+
+def not_repeatable(cell: Cell, outcome: str) -> InputError:
+    """The refusal of a study whose replicate came out differently a second time."""
+    return InputError(
+        f"The outcome '{outcome}' of {cell} changed when the same replicate was repeated. So the study draws from "
+        f"something other than its `rng`, or one call leaves something behind for the next. {_USE_RNG} Pass values on "
+        f"in the data and not in globals, and copy a global before changing it. Name a timing `{TIMING}`."
+    )
+
+
+def require_same(rows: list[Rows], again: list[Rows], is_exact: bool = True) -> None:
+    """Refuse the study unless the same replicates gave the same outcomes."""
+    for first, second in zip(rows, again, strict=True):
+        if (outcome := differing(first, second, is_exact)) is not None:
+            raise not_repeatable(first.cell, outcome)
+
+
+def _generate(simulation: Simulation, block: Any, batch: int) -> Any:
+    caller = simulation.caller
+    with warnings.catch_warnings(action="ignore"):
+        return caller.context.copy().run(caller.call, simulation.work.generation.generate, block, batch=batch)
+
+
+def data_repeat(simulation: Simulation) -> bool:
+    """Whether the same block gives the same arrays twice."""
+    with suppress(Exception):
+        first, second = (_generate(simulation, 0, min(BATCH, simulation.largest)) for _ in range(2))
+        return pickle.dumps(list(arrays(first))) == pickle.dumps(list(arrays(second)))
+    return True
+
+
+class _Draw(NamedTuple):
+    data: Any
+    used_rng: bool
+    global_states: list[tuple[int, int]]
+    used_global: bool
+    used_prepared: bool
+
+
+def _draw(simulation: Simulation, block: int, batch: int) -> _Draw:
+    np.random.seed()
+    random.seed()
+    before, rng = global_generators(), generator(simulation.work.generation.generate.stream, block)
+    simulation.caller.prepared.last_copier = None
+    data = _generate(simulation, rng, batch)
+    after = global_generators()
+    return _Draw(data, is_used(rng), after, before != after, drew_from_prepared(simulation, is_used(rng)))
+
+
+def drew_from_prepared(simulation: Simulation, may_be_lazy: bool = True) -> bool:
+    """Whether the last call that took `prepared` drew from a generator in it. A cached property may, once."""
+    copier = simulation.caller.prepared.last_copier
+    if copier is None or (may_be_lazy and any(cached_names(type(own)) for _, own in copier.instances)):
+        return False
+    return not all(have_equal_state(original, copied) for original, copied in copier.generators)
+
+
+def require_fresh_draws(simulation: Simulation, fixes_a_seed: bool, methods_used_global: bool) -> None:
+    """Refuse a condition whose replicates repeat because they are drawn from a copied or reseeded generator.
+
+    Data that are constant on purpose draw from no generator at all.
+    """
+    work, batch = simulation.work, min(BATCH, simulation.largest)
+    by_method = drew_from_prepared(simulation)
+    try:
+        first, second = _draw(simulation, 0, batch), _draw(simulation, batch, batch)
+    except Exception:
+        return
+    cause = ""
+    is_constant = not (first.used_rng or second.used_rng)
+    is_deterministic = not any(call and "rng" in call.supplied for a in work.analyses for call in (a.method, a.score))
+    for (words, position), (other_words, _) in zip(first.global_states, second.global_states, strict=True):
+        if words == other_words and position != _JUST_SEEDED:
+            cause = "`generate` seeds a global generator anew on each call"
+    if by_method or first.used_prepared or second.used_prepared:
+        cause = "a generator in what `prepare` returned starts from the same state on each call"
+    elif (fixes_a_seed or first.used_global) and _blocks_repeat(simulation, first.data, second.data, batch):
+        cause = cause or "`generate` draws from a generator with a fixed seed"
+    elif is_constant and is_deterministic and (fixes_a_seed or methods_used_global):
+        if have_equal_state(first.data, second.data):
+            cause = cause or "nothing draws from `rng`, but from a generator with a fixed seed"
+    if cause:
+        where = describe(work.analyses[0].cell.levels) or "the only condition"
+        raise InputError(
+            f"The replicates repeat at {where}: {cause}. So the study draws from something other than its `rng`. "
+            + _USE_RNG
+        )
+
+
+def _blocks_repeat(simulation: Simulation, first: Any, second: Any, batch: int) -> bool:
+    """Whether some array differs between the replicates of a block, and is the same in the next block."""
+    with suppress(Exception):
+        if batch > 1:
+            other = _generate(simulation, 0, other_batch(batch))
+            chosen = [(first, slice(0, batch - 1)), (first, slice(1, batch)), (second, slice(0, batch - 1))]
+            for own, shifted, later in zip(*(arrays(cut(data, other, batch, i)) for data, i in chosen), strict=True):
+                if np.array_equal(own, later) and not np.array_equal(own, shifted) and len(np.unique(own)) > 2:
+                    return True
+    return False
+
+
+def require_replicates_apart(simulation: Simulation, reserved: dict[str, list[str]]) -> None:
+    """Refuse a forgotten `axis` that leaves the shape right, as in x.mean(-1) / x.std()."""
+    if simulation.largest < BATCH:
+        return
+    changed, caller = [], simulation.caller
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):  # data that cannot be mixed are not judged
+        for analysis in simulation.work.analyses:
+            if any(call and "rng" in call.supplied for call in (analysis.method, analysis.score)):
+                continue
+            outcomes = Outcomes(analysis, reserved[analysis.cell.method])
+            for is_mixed in (False, True):
+                result = caller.call(analysis.method, 0, _block(simulation, is_mixed))
+                if analysis.score:
+                    result = caller.call(analysis.score, 0, _block(simulation, is_mixed), result)
+                outcomes.add_block(result, BATCH, slice(0, 1))
+            for name, chunks in outcomes.columns().items():
+                first, second = (arrow.to_numpy(chunk) for chunk in chunks)
+                if name != TIMING and first.dtype == float and not np.allclose(first, second, 1e-3, 1e-6, True):
+                    changed.append(f"'{name}' of {analysis.cell}")
+    if changed:
+        raise InputError(
+            f"The outcome {changed[0]} depends on the other replicates of its batch. "
+            "Is an `axis=-1` missing, as in x.mean(axis=-1) / x.std()?"
+        )
+
+
+def _block(simulation: Simulation, is_mixed: bool) -> Any:
+    """The first block's data. If it `is_mixed`, all replicates but the first come from another block."""
+    data, donors = (simulation.caller.own_copy(_generate(simulation, block, BATCH)) for block in (0, BATCH))
+    for own, donor in zip(arrays(data), arrays(donors), strict=True):
+        if not np.array_equal(own, donor):
+            if type(own) is not np.ndarray or own.shape[0] != BATCH or BATCH in own.shape[1:]:
+                raise ValueError("the batch axis is not plain")
+            if is_mixed:
+                own[1:] = donor[1:]
+    return data

@@ -1,0 +1,122 @@
+"""Compute a few stored replicates again, and compare. This catches what no record of code and files can."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from simulator.errors import RunError
+from simulator.plan.cells import Cell
+from simulator.plan.streams import block_of
+from simulator.runner.compare import differing, failed
+from simulator.runner.dispatch import Dispatcher
+from simulator.runner.tasks import processor
+from simulator.runner.work import PREPARE, Stopped, Work
+from simulator.store.index import Index, Span
+from simulator.store.parts import Rows
+
+FEW, MANY = 8, 256  # replicates of each method: a few, and more where they are only a hundredth of those stored
+OVERHEAD = 0.001  # seconds for each work, besides its calls
+
+
+class Mismatch(NamedTuple):
+    cell: Cell
+    outcome: str
+
+
+def sample(dispatcher: Dispatcher, index: Index, cells: list[Cell], seconds: float) -> list[Work]:
+    """Stored replicates of one method that between them cover each level, as far as about this much time allows."""
+    stored = {cell: spans for cell in cells if (spans := index.held(cell))}
+    total = sum(span.stop - span.start for spans in stored.values() for span in spans)
+    wanted = max(min(FEW, total // 10), min(MANY, total // 100))
+    cheapest_first = sorted(stored, key=lambda cell: _seconds(stored[cell][-1]))
+    chosen = cheapest_first if len(stored) <= wanted and total < 10**4 else list(_covering(cheapest_first))
+    blocks = {cell: _blocks(stored[cell], max(1, wanted // len(chosen))) for cell in chosen}
+    works = []
+    for turn in range(max(map(len, blocks.values()), default=0)):
+        for cell in chosen:
+            for span, start, stop in blocks[cell][turn : turn + 1]:
+                cost = OVERHEAD + span.cost.replicate * _block_size(span, start) + (0 if turn else span.cost.prepare)
+                if cost <= seconds:
+                    seconds -= cost
+                    analysis = dispatcher.plan.analyses[cell]
+                    works.append(Work(dispatcher.plan.generations[cell.condition], (analysis,), start, stop))
+    return works
+
+
+def _block_size(span: Span, replicate: int) -> int:
+    start, stop = block_of(replicate, span.largest_block)
+    return stop - start
+
+
+def _seconds(span: Span) -> float:
+    return span.cost.replicate * _block_size(span, span.stop - 1) + span.cost.prepare
+
+
+def _covering(cells: list[Cell]) -> Iterator[Cell]:
+    """Each cell that has a level which those before it lack."""
+    seen: set[tuple[str, str]] = set()
+    for cell in cells:
+        levels = {("method", cell.method), *((name, repr(label)) for name, label in cell.labels.items())}
+        if not levels <= seen:
+            seen |= levels
+            yield cell
+
+
+def _blocks(spans: list[Span], replicates: int) -> list[tuple[Span, int, int]]:
+    """The last blocks that hold about this many replicates. None has a crash or a timeout, and none failed wholly."""
+    found: list[tuple[Span, int, int]] = []
+    for span in reversed(spans):
+        errors = [(own.cause, a, b) for own in span.incidents if own.kind == "error" for a, b in own.ranges]
+        position = span.stop
+        while position > span.start and replicates > 0:
+            first, last = block_of(position - 1, span.largest_block)
+            start, stop = max(first, span.start), position
+            skipped = [a for cause, a, b in errors if (a < last and b > first if cause else a <= start and stop <= b)]
+            if skipped:
+                position = min(start, *skipped)
+            else:
+                found.append((span, start, stop))
+                position, replicates = start, replicates - (stop - start)
+    return found
+
+
+def mismatches(dispatcher: Dispatcher, index: Index, works: list[Work], is_plain: bool) -> dict[str, Mismatch]:
+    """A difference from what is stored, for each method that has one.
+
+    If `is_plain`, each method gets freshly generated data and no copy, and rounding may differ. It also may between
+    kinds of processor.
+    """
+    works = sorted(works, key=lambda work: work.condition)
+    seconds = sum(_stored(index, work)[1].cost.replicate * work.size for work in works)
+    count = min(len(works), dispatcher.pool.workers(), 1 + int(seconds))
+    tasks = [works[len(works) * i // count : len(works) * (i + 1) // count] for i in range(count)]
+    results = dispatcher.pool.map(lambda task: _recompute(dispatcher, task, is_plain), tasks)
+    recomputed = [pair for result in results for pair in result]
+    wanted = [_stored(index, work) for work, _ in recomputed]
+    found: dict[str, Mismatch] = {}
+    for (cell, span), stored, (_, again) in zip(wanted, index.rows(wanted), recomputed, strict=True):
+        if is_plain and (failed(again, span.start, span.stop) & ~failed(stored, span.start, span.stop)).any():
+            continue  # an error that comes and goes says nothing of the outcomes
+        is_exact = not is_plain and span.part.provenance.processor == processor()
+        if (outcome := differing(stored, again, is_exact)) is not None:
+            found.setdefault(cell.method, Mismatch(cell, outcome))
+    return found
+
+
+def _stored(index: Index, work: Work) -> tuple[Cell, Span]:
+    cell = work.analyses[0].cell
+    return cell, index.held(cell, work.start, work.stop)[0]
+
+
+def _recompute(dispatcher: Dispatcher, works: list[Work], is_plain: bool) -> list[tuple[Work, Rows]]:
+    """Each work with its rows. A call that twice kills its worker has failed; one that is too slow is left out."""
+    works, deaths = list(works), 0
+    while works and isinstance(result := dispatcher.call("recompute", works, is_plain), Stopped):
+        deaths += 1
+        if result.position and result.position.step != PREPARE and result.reason == "crash":
+            if deaths > 1:
+                works[result.position.work] = dispatcher.with_fault(works[result.position.work], result)
+        elif result.position:
+            del works[result.position.work]
+        elif deaths > 2:
+            raise RunError(f"Workers keep dying while they load the study ({result.detail or 'out of memory'}).")
+    return list(zip(works, result, strict=True)) if works else []

@@ -1,0 +1,129 @@
+"""What a study used besides its code, and whether that is still as it was.
+
+A dependency is a key, "KIND NAME", and a state. The kinds are:
+
+    file      a file that the study opened, ran or loaded
+    named     a file that its code or a script names, which a compiled library or another program may open
+    tree      a folder with all that is in it
+    listing   the names in a folder
+    absent    a path that it looked for and did not find
+    variable  an environment variable
+    output    a file that it wrote, which is therefore none of the above
+"""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+
+from xxhash import xxh3_64
+
+from simulator.values import digest
+
+Dependencies = dict[str, str]
+Line = tuple[str, int] | None  # the line of the user's code that uses something; None stands for all of it
+
+MISSING = "missing"
+MAX_TREE_FILES = 100_000
+_IN_STUDY = "$STUDY" + os.sep
+
+# These say where or how a process runs, and differ between the jobs of one run.
+_PLACE_VARIABLES = re.compile(
+    r"(SLURM|PBS|SGE|LSB|DASK|XDG|MALLOC|PYTEST)_.*|.*_THREADS|TMPDIR|TE?MP|HOME|HOSTNAME|USER|LOGNAME|PATH|(OLD)?PWD"
+    r"|SHLVL|_|PYTHONHASHSEED|NUMBA_CACHE_DIR|JOBLIB_MULTIPROCESSING|ARROW_DEFAULT_MEMORY_POOL|CUDA_VISIBLE_DEVICES"
+)
+
+
+def is_tracked_variable(name: str) -> bool:
+    """Whether an environment variable counts as an input."""
+    return not _PLACE_VARIABLES.fullmatch(name)
+
+
+class Surroundings:
+    """The files and variables that a study in `folder` would meet now."""
+
+    def __init__(self, folder: str, variables: Mapping[str, str] = os.environ) -> None:
+        self.folder, self.cwd, self.variables = os.path.join(folder, ""), os.getcwd(), dict(variables)
+        self._hashes: dict[str, tuple[tuple[int, ...], str]] = {}
+
+    def name_of(self, path: str) -> str:
+        """How a dependency spells a path, so that a study that is moved with its files stays the same study."""
+        if not os.path.isabs(path) and os.getcwd() == self.cwd:
+            return os.path.normpath(path)
+        path = os.path.abspath(path)
+        if os.path.join(path, "").startswith(self.folder):
+            return _IN_STUDY + path[len(self.folder) :]
+        return path
+
+    def path_of(self, name: str) -> str:
+        """The path that a dependency's name means here."""
+        if name.startswith(_IN_STUDY):
+            return self.folder + name.removeprefix(_IN_STUDY)
+        return os.path.join(self.cwd, name)
+
+    def state(self, key: str) -> str:
+        """The present state of a dependency. Values of variables are hashed, because they may be secret."""
+        kind, _, name = key.partition(" ")
+        if kind == "variable":
+            return digest(name, self.variables[name]) if name in self.variables else MISSING
+        path = self.path_of(name)
+        try:
+            if kind == "listing":
+                return digest([entry.name for entry in _entries(path)])
+            if kind == "tree":
+                files = islice(files_within(path), MAX_TREE_FILES)
+                return digest([(os.path.relpath(file, path), self._hash(file)) for file in files])
+            if kind == "absent":
+                return "present" if os.path.exists(path) else MISSING
+            return self._hash(path)
+        except OSError:
+            return MISSING
+
+    def _hash(self, path: str) -> str:
+        status = os.stat(path)
+        signature = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+        if path not in self._hashes or self._hashes[path][0] != signature:
+            with open(path, "rb") as file:
+                self._hashes[path] = signature, hashlib.file_digest(file, xxh3_64).hexdigest()  # type: ignore[arg-type]
+        return self._hashes[path][1]
+
+    def changed(self, recorded: Iterable[Dependencies], outputs: Iterable[str] = ()) -> list[str]:
+        """The keys whose state is no longer the recorded one, apart from the study's own outputs."""
+        pairs = {pair for dependencies in recorded for pair in dependencies.items()}
+        written = {key.partition(" ")[2] for key in [*outputs, *dict(pairs)] if key.startswith("output ")}
+        written |= {os.path.dirname(name) or "." for name in written}
+        inputs = [(key, state) for key, state in pairs if key.partition(" ")[2].rstrip(os.sep) not in written]
+        now = {key: self.state(key) for key in dict(inputs)}
+        return sorted({key for key, state in inputs if now[key] != state})
+
+
+def in_words(key: str) -> str:
+    """A dependency as a message names it."""
+    kind, _, name = key.partition(" ")
+    if kind == "variable":
+        return f"the environment variable {name}"
+    return name.removeprefix(_IN_STUDY) or "the study's folder"
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    """What is in a folder, apart from hidden files, Python's caches and results."""
+    with os.scandir(folder) as entries:
+        shown = [entry for entry in entries if not entry.name.startswith((".", "__pycache__"))]
+    return sorted((entry for entry in shown if not holds_results(entry.path)), key=lambda entry: entry.name)
+
+
+def holds_results(path: str) -> bool:
+    """Whether a path is a results folder, or the usual home of such folders."""
+    return os.path.isdir(os.path.join(path, "_simulator")) or (
+        os.path.basename(path) == "results" and os.path.isdir(path)
+    )
+
+
+def files_within(folder: str) -> Iterator[str]:
+    """The files in a folder and its subfolders, in order."""
+    for entry in _entries(folder):
+        if entry.is_dir(follow_symlinks=False):
+            yield from files_within(entry.path)
+        elif entry.is_file():
+            yield entry.path

@@ -1,0 +1,344 @@
+"""Record the files, folders, programs and environment variables that a study uses while it runs.
+
+Python's audit events show most of them. Looking for a file and reading a variable raise none, so `os.stat` and
+`os.environ` are watched while the study's code runs. What a compiled library or another program opens is invisible,
+so the files that the study and its scripts name count as used.
+"""
+
+import inspect
+import math
+import os
+import re
+import shutil
+import sys
+import sysconfig
+import tempfile
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from itertools import islice
+from types import FrameType
+from typing import Any
+
+from simulator.errors import is_ours
+from simulator.study.code import Code
+from simulator.study.dependencies import (
+    Dependencies,
+    Line,
+    Surroundings,
+    files_within,
+    holds_results,
+    is_tracked_variable,
+)
+from simulator.study.libraries import LIBRARY_FOLDERS, STANDARD_LIBRARY
+
+MAX_FILES_IN_FOLDER = 100  # beyond this, their folder is recorded as a whole
+MAX_NAMED_FILES = 1000
+MAX_OUTPUTS = 100
+
+_SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/run", "/bin", "/sbin", "/lib", "/usr/bin", "/usr/lib", "/usr/share")
+_INSTALLED = tuple(os.path.join(folder, "") for folder in (*_SYSTEM, STANDARD_LIBRARY, sysconfig.get_path("scripts")))
+_SCRIPTS = (".py", ".r", ".sh", ".jl", ".m", ".stan", ".do", ".pl")
+_WRITES = os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_CREAT
+_TOKEN = re.compile(r"[\w./\\~+-]+")
+_VARIABLE = re.compile(r"\b[A-Z][A-Z0-9_]+\b")
+
+
+class Recorder:
+    """The dependencies of one loaded study. The files of `code` and the `data_files` have other hashes."""
+
+    def __init__(self, code: Code, data_files: Iterable[str] = ()) -> None:
+        self.surroundings = Surroundings(code.folder)
+        self._code = code
+        self._data_files = set(data_files)
+        self._states: Dependencies = {}
+        self._lines: dict[str, set[Line]] = defaultdict(set)
+        self._unsettled: dict[str, set[Line]] = defaultdict(set)  # may yet turn out to be the study's own output
+        self._written: dict[str, None] = {}
+        self._files_in: Counter[str] = Counter()
+        self._scanned: set[tuple[str, Line]] = set()
+        self._began = math.inf
+        self._busy = threading.local()
+        self._iterating: tuple[Any, int] | None = None
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """Record what is used meanwhile, in any thread."""
+        global _recorder
+        if _recorder is not None:
+            yield
+            return
+        _add_audit_hook()
+        _recorder, os.stat, os.environ.__class__ = self, _watched_stat, _WatchedEnviron
+        try:
+            yield
+        finally:
+            _recorder, os.stat, os.environ.__class__ = None, _STAT, _ENVIRON
+
+    def begin_task(self, now: float) -> None:
+        """Take files that change from now on for the study's own output. `now` is a time as files are given it."""
+        self._began = now
+
+    def note_strings(self, strings: Iterable[tuple[str, Line]]) -> None:
+        """Count the files, folders and variables that some text from the study or its config names."""
+        folder = self.surroundings.folder.rstrip(os.sep)
+        for text, line in strings:
+            if (text, line) in self._scanned or "\0" in text:
+                continue
+            self._scanned.add((text, line))
+            self._note_variables(text, line)
+            for base in dict.fromkeys([folder, os.path.dirname(folder), os.getcwd()]):
+                for spelling in {os.path.expanduser(text), text.lstrip("/")} - {""}:
+                    self._note_named(os.path.normpath(os.path.join(base, spelling)), line, spelling)
+
+    def dependencies(self, lines: Mapping[str, list[tuple[int, int]]] | None = None) -> Dependencies:
+        """What has been used so far by these lines of each file; by default, by any code."""
+        self._settle()
+
+        def concerns(line: Line) -> bool:
+            if lines is None or line is None or line[0] not in lines:
+                return True
+            return any(first <= line[1] <= last for first, last in lines[line[0]])
+
+        used = {key: state for key, state in self._states.items() if any(map(concerns, self._lines[key]))}
+        return used | {f"output {name}": "" for name in self._written}
+
+    def _settle(self) -> None:
+        """Keep what was named or looked for, unless the study has made or changed it since."""
+        for key, lines in self._unsettled.items():
+            kind, _, name = key.partition(" ")
+            path = self.surroundings.path_of(name)
+            if kind == "absent":
+                is_input = not os.path.exists(path) and os.path.isdir(os.path.dirname(path))
+            else:
+                is_input = os.path.exists(path) and not self._is_new(path)
+            for line in lines if is_input else ():
+                self._keep(key, line)
+        self._unsettled.clear()
+        existing = (name for name in self._written if os.path.exists(self.surroundings.path_of(name)))
+        self._written = dict.fromkeys(islice(existing, MAX_OUTPUTS))
+
+    def _keep(self, key: str, line: Line) -> None:
+        if key not in self._states:
+            self._states[key] = self.surroundings.state(key)
+        self._lines[key].add(line)
+
+    def _is_source(self, path: str) -> bool:
+        return any(source.path == path for source in self._code.sources.values())
+
+    def _is_new(self, path: str) -> bool:
+        with suppress(OSError):
+            return self._began <= _STAT(path).st_mtime <= time.time() + 1
+        return False
+
+    def _name(self, path: Any) -> str | None:
+        """A path's name as a dependency, or None for one that does not count."""
+        if not isinstance(path, str | bytes | os.PathLike):
+            return None
+        path = os.fsdecode(path)
+        full = os.path.abspath(path)
+        if _is_installed(full) or "__pycache__" in full or full in self._data_files:
+            return None
+        if full.startswith(os.environ.get("NUMBA_CACHE_DIR", "\0")):
+            return None
+        return self.surroundings.name_of(path)
+
+    def handle(self, handler: Callable[..., None], *arguments: Any) -> None:
+        """Pass an event to its handler, unless it comes from a handler's own look at a file."""
+        if not getattr(self._busy, "flag", False):
+            self._busy.flag = True
+            try:
+                with suppress(OSError, ValueError):  # the study's own call will raise it
+                    handler(self, *arguments)
+            finally:
+                self._busy.flag = False
+
+    def on_open(self, path: Any, mode: Any, flags: int) -> None:
+        if flags & _WRITES:
+            self.on_rename(None, path)
+        elif (name := self._name(path)) and not self._is_source(os.path.abspath(os.fsdecode(path))):
+            line, is_importing = _caller()
+            if not is_importing:
+                self._note_file(name, line)
+
+    def on_rename(self, source: Any, target: Any, *_: Any) -> None:
+        if name := self._name(target):
+            self._written[name] = None
+
+    def on_listing(self, path: Any) -> None:
+        self._note_unsettled("listing", path or ".")
+
+    def on_absence(self, path: Any) -> None:
+        self._note_unsettled("absent", path)
+
+    def on_exec(self, code: Any) -> None:
+        """Python code is run that is not in the snapshot, so it is in no fingerprint."""
+        path = getattr(code, "co_filename", "<")
+        if not path.startswith("<") and not is_ours(path) and not self._is_source(path):
+            self.on_load(path)
+
+    def on_import(self, module: str, compiled_file: str | None, *_: Any) -> None:
+        self.on_load(compiled_file)
+
+    def on_load(self, path: Any) -> None:
+        if (name := self._name(path)) and os.path.isfile(path):
+            self._note_file(name, None)
+
+    def on_process(self, executable: Any, words: Any, cwd: Any = None, *_: Any) -> None:
+        words = [os.fsdecode(word) for word in (words if isinstance(words, list | tuple) else [words])]
+        line, is_importing = _caller()
+        folder = os.path.abspath(cwd) if isinstance(cwd, str | os.PathLike) else os.getcwd()
+        if not is_importing and len(self._scanned) < 100 * MAX_NAMED_FILES:
+            for word in words:
+                if (word, line) not in self._scanned:
+                    self._scanned.add((word, line))
+                    self._note_script(word, [folder], line)
+                    self._note_named(os.path.join(folder, word), line, word)
+                    self._note_named(shutil.which(word.partition(" ")[0]) or "", line)
+
+    def on_shell(self, command: Any) -> None:
+        self.on_process(None, command)
+
+    def on_variable(self, name: str | None) -> None:
+        """The user's own code reads a variable or, without a name, begins to go through all of them."""
+        frame: FrameType | None = inspect.currentframe()
+        while frame and (is_ours(frame.f_code.co_filename) or frame.f_globals is vars(os) or _is_mixin(frame)):
+            if frame.f_code.co_name in ("copy", "__iter__") and name is not None:
+                return
+            frame = frame.f_back
+        if frame is None or not _is_users_frame(frame):
+            return
+        if name is None:
+            self._iterating = (frame.f_code, frame.f_lasti)
+        elif self._iterating != (frame.f_code, frame.f_lasti) and is_tracked_variable(name):
+            self._keep(f"variable {name}", (frame.f_code.co_filename, frame.f_lineno))
+
+    def _note_unsettled(self, kind: str, path: Any) -> None:
+        if (name := self._name(path)) and len(self._unsettled) < 10 * MAX_NAMED_FILES:
+            line, is_importing = _caller()
+            if not is_importing and (kind == "listing" or line):
+                self._unsettled[f"{kind} {name}"].add(line)
+
+    def _note_file(self, name: str, line: Line) -> None:
+        path, key = self.surroundings.path_of(name), f"file {name}"
+        if key in self._states:
+            self._lines[key].add(line)
+        elif not os.path.exists(path):
+            self._unsettled[f"absent {name}"].add(line)
+        elif os.path.isfile(path) and name not in self._written and not self._is_new(path):
+            folder = os.path.dirname(name) or "."
+            self._files_in[folder] += 1
+            self._keep(key if self._files_in[folder] <= MAX_FILES_IN_FOLDER else f"tree {folder}", line)
+
+    def _note_variables(self, text: str, line: Line) -> None:
+        for name in _VARIABLE.findall(text):
+            if is_tracked_variable(name):
+                self._keep(f"variable {name}", line)
+
+    def _note_named(self, path: str, line: Line, spelling: str = "") -> None:
+        """Count a file or a small folder if it exists. A script brings along what it names."""
+        if not os.path.exists(path) or not (name := self._name(path)):
+            return
+        if os.path.isabs(spelling) and os.path.normpath(spelling) == path:
+            name = path  # it stays there if the study is moved
+        if os.path.isdir(path):
+            if self._is_data_folder(path):
+                self._unsettled[f"tree {name}"].add(line)
+        elif os.path.isfile(path) and line not in (lines := self._unsettled[f"named {name}"]):
+            lines.add(line)
+            with suppress(OSError), open(path, errors="replace") as file:
+                if path.lower().endswith(_SCRIPTS) or file.read(2) == "#!":
+                    self._note_script(file.read(10**6), [os.path.dirname(path), os.getcwd()], line)
+
+    def _is_data_folder(self, path: str) -> bool:
+        places = (self.surroundings.folder, os.getcwd(), tempfile.gettempdir(), os.path.expanduser("~"))
+        if holds_results(path) or any(os.path.join(place, "").startswith(os.path.join(path, "")) for place in places):
+            return False
+        with suppress(OSError):
+            files = list(islice(files_within(path), MAX_NAMED_FILES + 1))
+            return len(files) <= MAX_NAMED_FILES
+        return False
+
+    def _note_script(self, text: str, folders: list[str], line: Line) -> None:
+        """Count the files and variables that a command or a script names. `import x` names x.py."""
+        self._note_variables(text, line)
+        for token in set(_TOKEN.findall(text)):
+            for folder in set(folders):
+                for spelling in (token, token.replace(".", os.sep) + ".py"):
+                    if os.path.isfile(path := os.path.normpath(os.path.join(folder, spelling))):
+                        self._note_named(path, line)
+
+
+def _is_installed(path: str) -> bool:
+    return path.startswith(_INSTALLED) or any(f"{os.sep}{name}{os.sep}" in path + os.sep for name in LIBRARY_FOLDERS)
+
+
+def _is_mixin(frame: FrameType) -> bool:
+    return "_collections_abc" in frame.f_code.co_filename
+
+
+def _is_users_frame(frame: FrameType) -> bool:
+    path = frame.f_code.co_filename
+    return not (path.startswith("<frozen") or _is_installed(path) or is_ours(path))
+
+
+def _caller() -> tuple[Line, bool]:
+    """The nearest line of the user's code on the stack, and whether an import lies between it and here."""
+    frame, is_importing = inspect.currentframe(), False
+    while frame and (not _is_users_frame(frame) or frame.f_code.co_filename.startswith("<")):
+        is_importing |= "importlib" in frame.f_code.co_filename
+        frame = frame.f_back
+    return (frame.f_code.co_filename, frame.f_lineno) if frame else None, is_importing
+
+
+_HANDLERS: dict[str, Callable[..., None]] = {
+    "open": Recorder.on_open,
+    "os.rename": Recorder.on_rename,
+    "os.listdir": Recorder.on_listing,
+    "os.scandir": Recorder.on_listing,
+    "exec": Recorder.on_exec,
+    "import": Recorder.on_import,
+    "ctypes.dlopen": Recorder.on_load,
+    "sqlite3.connect": Recorder.on_load,
+    "subprocess.Popen": Recorder.on_process,
+    "os.posix_spawn": Recorder.on_process,
+    "os.system": Recorder.on_shell,
+}
+_recorder: Recorder | None = None
+_hooks: list[Any] = []
+_STAT, _ENVIRON = os.stat, type(os.environ)
+
+
+def _add_audit_hook() -> None:
+    """A hook cannot be removed, so a process gets one, which is idle unless a recorder is at work."""
+
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _HANDLERS and _recorder:
+            _recorder.handle(_HANDLERS[event], *arguments)
+
+    if not _hooks:
+        _hooks.append(hook)
+        sys.addaudithook(hook)
+
+
+def _watched_stat(path: Any, **options: Any) -> os.stat_result:
+    try:
+        return _STAT(path, **options)
+    except FileNotFoundError:
+        if _recorder:
+            _recorder.handle(Recorder.on_absence, path)
+        raise
+
+
+class _WatchedEnviron(_ENVIRON):  # type: ignore[misc, valid-type]
+    def __getitem__(self, name: str) -> str:
+        if _recorder and isinstance(name, str):
+            _recorder.handle(Recorder.on_variable, name)
+        return super().__getitem__(name)
+
+    def __iter__(self) -> Iterator[str]:
+        if _recorder:
+            _recorder.handle(Recorder.on_variable, None)
+        return super().__iter__()

@@ -1,0 +1,103 @@
+"""Go through a config's measures, precision, claims and figures with empty rows."""
+
+from simulator.config.document import Place
+from simulator.config.model import Figure, Selection, entries
+from simulator.errors import unknown
+from simulator.measure.kinds import KINDS
+from simulator.measure.precision import target_measures
+from simulator.measure.reader import Catalog
+from simulator.measure.request import base_of, kind_of
+from simulator.measure.rows import Row, select, unmatched
+from simulator.measure.summary import empty_rows, placed
+from simulator.plan.cells import parameter_names
+from simulator.plan.experiment import Experiment
+from simulator.report.choose import Drawing, figures_of
+from simulator.report.layout import FIGURE_KINDS, Layout
+from simulator.report.notes import likely_slips
+from simulator.store.record import StudyDescription
+from simulator.validate.references import References
+
+_TEXT_SETTINGS = ("title", "caption", "xlabel", "ylabel", "filter", "at")
+
+
+def check_names(experiment: Experiment) -> None:
+    """Make the checks that need no outcomes: the name of each measure and figure, and of its settings."""
+    for place, name, measure in entries("measures", experiment.config.measures):
+        with placed(experiment.document, place):
+            base_of(kind_of(name, measure, experiment.study), measure)
+    for place, name, figure in entries("figures", experiment.config.figures):
+        _check_figure_settings(experiment, place, name, figure)
+
+
+def _check_figure_settings(experiment: Experiment, place: Place, name: str, settings: Figure) -> None:
+    error, drawings = experiment.document.error, experiment.study.drawings() if experiment.study else []
+    if name not in FIGURE_KINDS and name not in drawings:
+        raise error(place, unknown("figure", name, [*FIGURE_KINDS, *drawings]))
+    if name in FIGURE_KINDS and name in drawings:
+        raise error(place, f"'{name}' is both a built-in figure and a drawing of the study. Rename the drawing.")
+    allowed = list(_TEXT_SETTINGS)
+    if kind := FIGURE_KINDS.get(name):
+        allowed += ["of", "measure", *kind.axes]
+        if kind.has_colours and not kind.colours_methods:
+            allowed.append("colour")
+        allowed += ["row", "column", "free", *kind.settings]
+        if "versus" in kind.settings and settings.versus is None:
+            raise error(place, "say which method goes on the other axis, with `versus: METHOD`.")
+    for setting in sorted(settings.model_fields_set - set(allowed)):
+        raise error((*place, setting), unknown("setting", setting, allowed))
+
+
+def wanted_outcomes(experiment: Experiment) -> set[str]:
+    """The outcomes that the config's measures name."""
+    measures = entries("measures", experiment.config.measures)
+    return {
+        own for _, name, settings in measures if not (name in KINDS and KINDS[name].rows_from) for own in settings.of
+    }
+
+
+def check_against(experiment: Experiment, study: StudyDescription, catalog: Catalog) -> list[str]:
+    """Make the checks that need the methods' outcomes. Returns what is allowed but may be a slip."""
+    config, error = experiment.config, experiment.document.error
+    _refuse_hidden_measures(experiment, catalog)
+    rows = empty_rows(experiment, catalog)
+    parameters = list(dict.fromkeys([*parameter_names(experiment.cells), *study.parameters]))
+    references = References(experiment.document, rows, parameters, study.methods)
+    references.check(config)
+    if precision := config.precision:
+        references.selection(("precision",), precision, [*references.quantities, *catalog.outcomes])
+        if not select(empty_rows(experiment, catalog, target_measures(experiment, precision)), precision):
+            raise error(("precision",), "its filter matches no results.")
+    for place, name, settings in entries("figures", config.figures):
+        draws_outcomes = name in FIGURE_KINDS and FIGURE_KINDS[name].draws_outcomes
+        references.figure(place, settings, catalog.outcomes if draws_outcomes else None)
+    figures = figures_of(experiment, catalog, rows) if config.figures else []
+    for (place, _, _), layout in zip(entries("figures", config.figures), figures, strict=True):
+        if not isinstance(layout, Drawing) and (objection := _objection(layout, rows)):
+            raise error(place, objection)
+    selections: dict[str, Selection] = {f"Claim {i}": claim for i, claim in enumerate(config.claims, 1)}
+    selections |= {f"Figure {i}": layout.settings for i, layout in enumerate(figures, 1) if layout.problem}
+    slips = [
+        f"{name}: {unmatched(rows, selection)}"
+        for name, selection in selections.items()
+        if not {"point", "element"} & selection.filter.keys() and not select(rows, selection)
+    ]
+    return [*slips, *likely_slips(rows, catalog)]
+
+
+def _objection(layout: Layout, rows: list[Row]) -> str | None:
+    kind = layout.kind
+    if kind.measure and not any(row.kind.name == kind.measure for row in rows):
+        return f"a {kind.name} plot draws a `{kind.measure}` measure. Add one to `measures`."
+    return kind.objection(layout.rows) or (layout.problem if layout.rows else None)
+
+
+def _refuse_hidden_measures(experiment: Experiment, catalog: Catalog) -> None:
+    """Refuse a built-in measure's name if the study has a function of that name which could be meant."""
+    study, known = experiment.study, {*catalog.outcomes, *parameter_names(experiment.cells)}
+    methods = {cell.method for cell in experiment.cells}
+    for place, name, _ in entries("measures", experiment.config.measures):
+        if study and name in KINDS and name in study.public() and name not in methods:
+            function = study.function(name)
+            if known.issuperset(function.required) and function.parameters.keys() & set(catalog.outcomes):
+                message = f"'{name}' is both a built-in measure and a function of the study. Rename the function."
+                raise experiment.document.error(place, message)

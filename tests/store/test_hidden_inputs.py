@@ -1,0 +1,210 @@
+"""A rerun equals a clean run, however the study reaches the thing that changed."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import simulator
+from lab import CHECKS, ROOT, WAIT, contents
+
+HEAD = """
+    import os, subprocess, sys
+    from pathlib import Path
+    import numpy as np
+    HERE = Path(__file__).parent
+    def generate(rng, n): return rng.normal(size=n)
+"""
+# One replicate in a hundred or so uses the value, so a sample of replicates would not show a change.
+RARE = "def mean(data): return {'x': float(value()) if data[0] > 2.3 else 0.5}"
+
+
+def reruns_right(lab, change):
+    """An unchanged study is reused, and after the change the results are new and those of a clean run."""
+    first = lab.run(replicates=400).summary.value.tolist()
+    stored = lab.parts()
+    assert lab.run().summary.value.tolist() == first
+    assert lab.parts() == stored
+    change()
+    assert lab.run().summary.value.tolist() != first
+    lab.assert_clean()
+    assert set(stored) <= set(lab.parts())
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def k_one(): return 1\ndef value(): return getattr(sys.modules[__name__], 'k_' + 'one')()",
+        "import enum\nclass K(str, enum.Enum):\n    A = ' 1'\ndef value(k=K.A): return k.value",
+        "import pandas as pd\nK = 1\ndef value(): return pd.DataFrame({'a': [5]}).eval('a * @K')[0]",
+    ],
+    ids=["lookup", "enum", "text"],
+)
+def test_code_that_is_reached_indirectly(lab, source):
+    lab.study(HEAD, source, RARE)
+    reruns_right(lab, lambda: lab.edit(" 1", " 2"))
+
+
+def test_a_helper_that_a_formula_names_also_from_the_config(lab):
+    lab.study("""
+        import pandas as pd, statsmodels.formula.api as smf
+        def basis(x): return x ** 2
+        def generate(rng, n): return pd.DataFrame({"x": rng.random(n), "y": rng.random(n)})
+        def mean(data, formula): return {"slope": smf.ols(formula, data).fit().params.iloc[1]}
+    """)
+    first = lab.run(replicates=20, methods=[{"mean": {"formula": "y ~ basis(x)"}}]).summary.value[0]
+    lab.edit("** 2", "** 3")
+    assert lab.run().summary.value[0] != first
+    lab.assert_clean()
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "text"),
+    [
+        ("def value(): return (HERE / ('k' + '.txt')).read_text()", "k.txt", "1"),
+        ("K = np.loadtxt(HERE / ('k' + '.txt'))\ndef value(): return K", "k.txt", "1"),
+        ("import pyarrow.csv as c\ndef value(): return c.read_csv(str(HERE / 'k.csv'))[0][0].as_py()", "k.csv", "k\n1"),
+        ("def value(): return os.popen(f'sh {HERE}/' + 'k' + '.sh').read()", "k.sh", "echo 1"),
+        ("import runpy\ndef value(): return runpy.run_path(HERE / 'a' / 'b.py')['K']", "a/b.py", "K = 1"),
+        ("def value():\n    sys.path.append(f'{HERE}/{7}')\n    import late\n    return late.K", "7/late.py", "K = 1"),
+    ],
+    ids=["opened", "on_import", "compiled_reader", "script", "run_path", "late_import"],
+)
+def test_a_file_that_the_study_reads_or_runs(lab, source, name, text):
+    lab.study(HEAD, source, RARE)
+    lab.study(text, name=name)
+    reruns_right(lab, lambda: lab.edit("1", "2", name))
+
+
+def test_a_file_that_a_script_imports(lab):
+    lab.study(HEAD, "def value(): return subprocess.check_output([sys.executable, '-BS', HERE / 'outer.py'])", RARE)
+    lab.study("import inner\nprint(inner.K)", name="outer.py")
+    lab.study("K = 1", name="inner.py")
+    reruns_right(lab, lambda: lab.edit("1", "2", "inner.py"))
+
+
+@pytest.mark.parametrize("look", ["len(os.listdir(HERE / str(7)))", "(HERE / str(7) / 'new').exists()"])
+def test_a_file_that_appears(lab, look):
+    lab.study(HEAD, f"def value(): return {look}", RARE)
+    (lab.folder / "7").mkdir()
+    reruns_right(lab, (lab.folder / "7" / "new").touch)
+
+
+@pytest.mark.parametrize("look", ["os.getenv('m' + 'u', 1)", "dict(os.environ).get('MU', 1)"])
+def test_an_environment_variable_whose_value_is_not_stored(lab, monkeypatch, look):
+    lab.study(HEAD, f"def value(): return {look}", RARE)
+    reruns_right(lab, lambda: [monkeypatch.setenv(name, "31415926") for name in ("mu", "MU")])
+    assert not any(b"31415926" in path.read_bytes() for path in [*lab.parts(), lab.out / "run.json"])
+
+
+def test_a_package_that_an_import_hook_finds_elsewhere(lab, monkeypatch):
+    """As after `pip install -e`."""
+    lab.study("K = 1", name="package/mylib/__init__.py")
+    hook = f"""
+        import sys
+        from importlib.machinery import PathFinder
+        class Finder:
+            find_spec = lambda name, *_: PathFinder.find_spec(name, [{str(lab.folder / "package")!r}])
+        sys.meta_path.append(Finder)
+    """
+    monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
+    lab.study(HEAD, hook, "def value():\n    from mylib import K\n    return K", RARE)
+    reruns_right(lab, lambda: lab.edit("1", "2", "package/mylib/__init__.py"))
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_a_compiled_library(lab):
+    def build(value):
+        lab.study(f"int k(void) {{ return {value}; }}", name="k.c")
+        subprocess.run(["cc", "-shared", "-o", "k.so", "k.c"], cwd=lab.folder, check=True, timeout=WAIT)
+
+    build(1)
+    lab.study(HEAD, "import ctypes\nLIBRARY = ctypes.CDLL(f'{HERE}/k' + '.so')\ndef value(): return LIBRARY.k()", RARE)
+    reruns_right(lab, lambda: build(2))
+
+
+def test_numbas_cache_does_not_keep_old_code(lab):
+    lab.study("from numba import njit\n@njit(cache=True)\ndef shift(m): return m + 0.0", name="helper.py")
+    outer = "from numba import njit\nfrom helper import shift\n@njit(cache=True)\ndef outer(x): return shift(x)"
+    lab.study(HEAD, outer, "def mean(data): return {'x': outer(data[0])}")
+    first = lab.run(jobs=1).summary.value[0]
+    lab.edit("0.0", "5.0", "helper.py")
+    assert lab.run(jobs=1).summary.value[0] == pytest.approx(first + 5)
+
+
+def test_what_nothing_records_is_found_by_computing_again_and_going_back_is_free(lab, capsys):
+    lab.study(HEAD, "def mean(data): return {'x': data[0] + os.stat(f'{HERE}/{7}').st_size}")
+    lab.study("1", name="7")
+    reruns_right(lab, lambda: lab.study("11", name="7"))
+    assert "came out differently" in capsys.readouterr().out
+    stored = lab.parts()
+    lab.study("1", name="7")
+    lab.run()
+    assert lab.parts() == stored
+    lab.assert_clean()
+
+
+def test_a_file_that_one_method_reads_concerns_it_alone(lab):
+    lab.study(HEAD, "def value(): return (HERE / 'k.txt').read_text()", RARE, "def other(data): return {'x': data[0]}")
+    lab.study("1", name="k.txt")
+    lab.run(methods=["mean", "other"])
+    lab.edit("1", "2", "k.txt")
+    lab.run()
+    assert lab.stored() == {"mean": 400, "other": 200}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "ARMS = list({'a', 'b', 'c', 'd', 'e'})\ndef value(): return ARMS.index('a')",
+        "import time\nBEGAN = time.time()\ndef value(): return BEGAN > 0",
+        "def value():\n    (path := HERE / f'{os.getpid()}.tmp').write_text('1')\n    return path.read_text()",
+        "def value():\n    os.system(f'echo 1 > {HERE}/{os.getpid()}.tmp')\n"
+        "    return (HERE / f'{os.getpid()}.tmp').read_text()",
+        "class Site: pass\nGRID = [Site() for _ in range(5000)]\n"
+        "for i, site in enumerate(GRID): site.near = GRID[i - 1], GRID[i - 70]\ndef value(): return len(GRID[0].near)",
+    ],
+    ids=["set", "clock", "own_output", "programs_output", "lattice"],
+)
+def test_an_unchanged_study_is_reused_by_another_process(lab, source):
+    lab.study(HEAD, source, RARE)
+    lab.run(replicates=400)
+    assert "Nothing has changed" in lab.command("run", lab.path, "--out", lab.out, "--no-report").stdout
+
+
+def test_an_expensive_replicate_is_checked_only_after_some_edit(lab, monkeypatch):
+    monkeypatch.setattr("simulator.runner.reuse.CHECK_SECONDS", 0.01)
+    lab.study(HEAD, "import time\ndef mean(data):\n    log('mean')\n    time.sleep(0.02)\n    return {'x': data[0]}")
+    lab.run(replicates=40)
+    lab.calls()
+    lab.run(title="New")
+    assert not lab.calls()
+    lab.edit("import time", "import time\ndef unused(): pass")
+    lab.run()
+    assert 0 < lab.calls()["mean"] <= CHECKS
+
+
+def test_a_file_that_the_studys_own_measure_reads(lab):
+    lab.study(HEAD, RARE.replace("value()", "1"), "def scaled(x): return x * int((HERE / str(7)).read_text())")
+    lab.study("1", name="7")
+    first = lab.run(measures=["scaled"]).summary.value[0]
+    lab.study("2", name="7")
+    assert lab.run().summary.value[0] == 2 * first
+
+
+def test_libraries_count_with_those_that_they_require(lab):
+    assert "scipy" in lab.run(study="intervals", design={"n": 8}, methods=["student"]).record["versions"]
+    lab.study(HEAD, "def mean(data):\n    if data[0] > 9: import statsmodels\n    return {'x': data[0]}")
+    assert {"scipy", "pandas"} <= lab.run("own", study="study.py", methods=["mean"]).record["versions"].keys()
+
+
+def test_work_of_the_first_release_is_computed_again_once_and_kept(lab, capsys):
+    shutil.copytree(ROOT / "tests/store/format_1", lab.out)
+    old, before = lab.parts(), contents(lab.out)
+    config = json.loads((lab.out / "run.json").read_text())["config"]
+    results = simulator.run(config, lab.out, report=False)
+    assert "release 0.1.0 did not record" in capsys.readouterr().out
+    assert set(old) < set(lab.parts())
+    assert results.replicates("fit").loglik.tolist() == pytest.approx(before["fit"].loglik.tolist(), rel=1e-12)
