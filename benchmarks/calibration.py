@@ -28,8 +28,8 @@ MEASURES = [
 ]
 
 
-def _run(folder, studies, replicates, shift=0, methods=("first", "second"), **more):
-    design = {"law": ["normal", "skewed"], "shift": shift, "copy": range(studies)}
+def _run(folder, studies, replicates, shift=0, methods=("first", "second"), laws=("normal", "skewed"), **more):
+    design = {"law": laws, "shift": shift, "copy": range(studies)}
     config = {"study": STUDY, "seed": 1, "replicates": replicates, "design": design, "methods": methods} | more
     summary = simulator.run(config, folder, 2, report=False, quiet=True).summary
     return summary[summary.method == "first"]
@@ -51,10 +51,10 @@ def ratios(folder, studies, replicates=1000):
     return (groups.mcse.median() / groups.value.std()).unstack(sort=False)
 
 
-def coverage_after_stopping(folder, studies):
+def coverage_after_stopping(folder, studies, laws=("normal", "skewed"), mcse=0.04):
     """How often value ± 1.96 MCSE holds the truth when each study stops at a target precision."""
-    precision = {"of": "estimate", "mcse": 0.04}
-    rows = _run(folder, studies, 10**5, methods=["first"], measures=MEASURES[:1], precision=precision)
+    precision = {"of": "estimate", "mcse": mcse}
+    rows = _run(folder, studies, 10**5, methods=["first"], laws=laws, measures=MEASURES[:1], precision=precision)
     return ((rows.mc_low <= 1) & (rows.mc_high >= 1)).groupby(rows.law).mean()
 
 
@@ -62,3 +62,4 @@ if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else 2000
     with tempfile.TemporaryDirectory() as scratch:
         print(ratios(scratch, count).round(2).to_string(), coverage_after_stopping(scratch, count), sep="\n")
+        print(coverage_after_stopping(scratch, count, ["lognormal"], mcse=0.03))

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
 from simulator.config.document import Document
-from simulator.errors import RunError
+from simulator.errors import RunError, listing
 from simulator.measure.precision import reach_precision
 from simulator.measure.reader import Catalog, Reader, reading
 from simulator.measure.summary import summarise
@@ -182,5 +182,7 @@ class Stages:
             stamp=stamp(plan, record, folder, index),
         )
         folder.finish(outputs, record, plan.cells)
+        if failed := dict.fromkeys(own["method"] for own in record.troubles if own["kind"] == "error"):
+            self.log.say(f"Some replicates of {listing(failed)} failed.")
         if (superseded := superseded_bytes(folder, index, plan.cells)) > MUCH_SPACE:
             self.log.say(f"Superseded work takes {file_size(superseded)}. `simulator clean` on this folder frees it.")

@@ -1,24 +1,43 @@
 """Information criteria, each as an estimate b of the bias of the maximised log-likelihood.
 
-A criterion is -2 loglik + 2b, so the model that it chooses has the largest loglik - b.
+A criterion is -2 loglik + 2b, so the model that it chooses has the largest loglik - b. To add one, give it a line in
+CRITERIA, at the end of this file.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import Annotated, Literal, TypeAlias
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 import numpy as np
 from annotated_types import Ge, Lt
 from numpy.typing import ArrayLike
 
 Array: TypeAlias = np.ndarray
-Criterion: TypeAlias = (
-    Literal["loglik", "aic", "aicc", "bic", "hq", "tic", "eic", "loo"] | Annotated[float, Ge(0), Lt(float("inf"))]
-)
 Count: TypeAlias = Annotated[int, Ge(0)]
 Size: TypeAlias = Annotated[int, Ge(1)]
 
-FROM_RESIDUALS = ("tic", "eic", "loo")
 RESAMPLES = 100
+
+
+@dataclass
+class Residuals:
+    """One least-squares model, fitted to a batch of samples."""
+
+    e: Array  # (batch, n), in units of σ if the variance is known
+    h: Array  # the leverages, (1 or batch, n)
+    basis: Array  # orthonormal, (k, 1 or batch, n)
+    estimated: bool  # whether the variance is
+    seed: int  # the same for every model, so that the noise of resampling mostly cancels in a comparison
+    resamples: int
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How a criterion finds b: either from n and the number of free parameters p, or from a model's residuals."""
+
+    from_size: Callable[[int, Array], Array] | None = None
+    from_residuals: Callable[[Residuals], Array] | None = None
+    fewest: Callable[[int, bool], int] = lambda k, estimated: 0  # the least n, given the largest model
 
 
 def outcomes(loglik: Array, expected: Array | float) -> dict[str, Array]:
@@ -27,20 +46,23 @@ def outcomes(loglik: Array, expected: Array | float) -> dict[str, Array]:
     return {"loglik": loglik, "expected_loglik": expected, "loglik_bias": loglik - expected}
 
 
-def fixed_bias(criterion: Criterion, n: int, parameters: ArrayLike) -> Array:
-    """b for a criterion that depends only on n and the number of free parameters, p."""
+def needs_residuals(criterion: "Criterion | None") -> bool:
+    """Whether a criterion works only for least squares."""
+    return criterion in CRITERIA and CRITERIA[str(criterion)].from_residuals is not None
+
+
+def fixed_bias(criterion: "Criterion", n: int, parameters: ArrayLike) -> Array:
+    """b for a criterion that depends only on n and the number of free parameters. A number is the penalty for each."""
     p = np.asarray(parameters, dtype=float)
-    if criterion == "aicc":
-        return np.where(p < n - 1, n * p / np.maximum(n - p - 1, 1), np.inf)
-    if criterion == "hq":
-        return p * np.log(np.log(n))
-    if isinstance(criterion, str):
-        return p * {"loglik": 0, "aic": 1, "bic": np.log(n) / 2}[criterion]
-    return p * criterion / 2
+    if not isinstance(criterion, str):
+        return p * criterion / 2
+    from_size = CRITERIA[criterion].from_size
+    assert from_size, f"{criterion} needs residuals"
+    return from_size(n, p)
 
 
 def residual_bias(
-    criterion: Criterion,
+    criterion: "Criterion",
     basis: Array,
     y: Array,
     ks: Sequence[int],
@@ -48,17 +70,14 @@ def residual_bias(
     rng: np.random.Generator,
     resamples: int,
 ) -> Array:
-    """b by TIC, EIC or leave-one-out for the normal regression of y on the first k vectors of a basis.
+    """b from the residuals of the normal regression of y on the first k vectors of a basis.
 
     y is (batch, n), in units of σ if the variance is known. The basis is orthonormal, and (vectors, 1 or batch, n).
     """
-    fits = _residuals(basis, y, ks)
-    if criterion == "eic":
-        # Every model meets the same resamples, so that their noise mostly cancels in a comparison.
-        seed = int(rng.integers(2**63))
-        return np.array([_eic(e, basis[:k], estimated, seed, resamples) for k, e, _ in fits])
-    estimate = _tic if criterion == "tic" else _loo
-    return np.array([estimate(e, h, estimated) for _, e, h in fits])
+    from_residuals, seed = CRITERIA[str(criterion)].from_residuals, int(rng.integers(2**63))
+    assert from_residuals, f"{criterion} does not use residuals"
+    fits = (Residuals(e, h, basis[:k], estimated, seed, resamples) for k, e, h in _residuals(basis, y, ks))
+    return np.array([from_residuals(fit) for fit in fits])
 
 
 def choose(loglik: Array, bias: Array, kl: Array) -> tuple[Array, Array]:
@@ -68,13 +87,11 @@ def choose(loglik: Array, bias: Array, kl: Array) -> tuple[Array, Array]:
     return best, np.where(np.isnan(scores).any(axis=0), np.nan, kl[best, np.arange(len(best))])
 
 
-def check_criterion(criterion: Criterion | None, n: int, k: int, estimated: bool) -> None:
+def check_criterion(criterion: "Criterion | None", n: int, k: int, estimated: bool) -> None:
     """Refuse a criterion that is undefined at n points when the largest model has k coefficients."""
-    fewest = {"hq": 3, "aicc": 2 + estimated, "loo": k + 1 + estimated, "eic": 10 if estimated else 2}
-    if n < fewest.get(str(criterion), 0):
+    if criterion in CRITERIA and n < (fewest := CRITERIA[str(criterion)].fewest(k, estimated)):
         raise ValueError(
-            f"criterion {criterion} needs n of at least {fewest[str(criterion)]} here, but n is {n}. "
-            "Raise n or use another criterion."
+            f"criterion {criterion} needs n of at least {fewest} here, but n is {n}. Raise n or use another criterion."
         )
 
 
@@ -101,22 +118,23 @@ def _residuals(basis: Array, y: Array, ks: Sequence[int]) -> Iterator[tuple[int,
             yield k, e, h
 
 
-def _tic(e: Array, h: Array, estimated: bool) -> Array:
+def _tic(fit: Residuals) -> Array:
     """Takeuchi's tr(J⁻¹I): Σ h e²/s², plus (kurtosis - 1)/2 for an estimated variance."""
-    squares = e**2
-    if not estimated:
+    squares, h = fit.e**2, fit.h
+    if not fit.estimated:
         return np.vecdot(h, squares)
     squares /= squares.mean(axis=1, keepdims=True)
     return np.vecdot(h, squares) + (np.mean(squares**2, axis=1) - 1) / 2
 
 
-def _loo(e: Array, h: Array, estimated: bool) -> Array:
+def _loo(fit: Residuals) -> Array:
     """loglik - Σ log p(yᵢ | the fit without point i). That fit misses yᵢ by eᵢ/(1 - hᵢ)."""
+    e, h = fit.e, fit.h
     n, rss = e.shape[1], np.vecdot(e, e)
     # A point with leverage 1 cannot be predicted from the others, which rules the model out.
     predictable = h.max(axis=1) < 1 - 1e-10
     miss = e / (1 - h * predictable[:, None])
-    if estimated:
+    if fit.estimated:
         variance = np.maximum(rss[:, None] - e * miss, 1e-16 * rss[:, None]) / (n - 1)
         bias = normal_loglik(rss, rss / n, n) - normal_loglik(miss**2, variance, 1).sum(axis=1)
     else:
@@ -124,18 +142,39 @@ def _loo(e: Array, h: Array, estimated: bool) -> Array:
     return np.where(predictable, bias, np.inf)
 
 
-def _eic(e: Array, basis: Array, estimated: bool, seed: int, resamples: int) -> Array:
+def _eic(fit: Residuals) -> Array:
     """The mean loglik_bias in a world where the fit is true and the noise is drawn from its centred residuals.
 
     That world's loglik_bias at its true parameters has mean 0, and is subtracted to cut the variance.
     """
-    rng, (batch, n) = np.random.default_rng(seed), e.shape
-    e = e - e.mean(axis=1, keepdims=True)
+    rng, (batch, n) = np.random.default_rng(fit.seed), fit.e.shape
+    e = fit.e - fit.e.mean(axis=1, keepdims=True)
     rss, starts = np.vecdot(e, e), n * np.arange(batch)[:, None]
     total = np.zeros(batch)
-    for _ in range(resamples):
+    for _ in range(fit.resamples):
         noise = e.take(starts + rng.integers(n, size=e.shape, dtype=np.uint32))
-        squares, fitted = np.vecdot(noise, noise), (project(basis, noise) ** 2).sum(axis=0)
-        variance, true_variance = ((squares - fitted) / n, rss / n) if estimated else (1, 1)
+        squares, fitted = np.vecdot(noise, noise), (project(fit.basis, noise) ** 2).sum(axis=0)
+        variance, true_variance = ((squares - fitted) / n, rss / n) if fit.estimated else (1, 1)
         total += (rss - squares + 2 * fitted) / (2 * variance) - (rss - squares) / (2 * true_variance)
-    return total / resamples
+    return total / fit.resamples
+
+
+def _aicc(n: int, p: Array) -> Array:
+    return np.where(p < n - 1, n * p / np.maximum(n - p - 1, 1), np.inf)
+
+
+CRITERIA = {
+    "loglik": Rule(from_size=lambda n, p: 0 * p),
+    "aic": Rule(from_size=lambda n, p: p),
+    "aicc": Rule(from_size=_aicc, fewest=lambda k, estimated: 3 if estimated else 2),
+    "bic": Rule(from_size=lambda n, p: p * (np.log(n) / 2)),
+    "hq": Rule(from_size=lambda n, p: p * np.log(np.log(n)), fewest=lambda k, estimated: 3),
+    "tic": Rule(from_residuals=_tic),
+    "eic": Rule(from_residuals=_eic, fewest=lambda k, estimated: 10 if estimated else 2),
+    "loo": Rule(from_residuals=_loo, fewest=lambda k, estimated: k + 2 if estimated else k + 1),
+}
+
+if TYPE_CHECKING:
+    Criterion: TypeAlias = str | float
+else:
+    Criterion = Literal[tuple(CRITERIA)] | Annotated[float, Ge(0), Lt(float("inf"))]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from _criteria import FROM_RESIDUALS, Array, Criterion, fixed_bias
+from _criteria import Array, Criterion, fixed_bias, needs_residuals
 from _least_squares import NORMAL_ENTROPY, Design
 
 GRID = 0.004  # spacing of the walk's grid, which puts the chances within about 2e-5
@@ -36,7 +36,7 @@ def fit_means(n: int, k: int, delta: float, sigma: float, estimated: bool) -> di
 
 
 def penalty_means(criterion: Criterion, n: int, parameters: int) -> dict[str, float]:
-    return {} if criterion in FROM_RESIDUALS else {"estimated_bias": float(fixed_bias(criterion, n, parameters))}
+    return {} if needs_residuals(criterion) else {"estimated_bias": float(fixed_bias(criterion, n, parameters))}
 
 
 def selection_chances(design: Design, criterion: Criterion, normal: bool) -> dict[str, float]:
@@ -48,7 +48,7 @@ def selection_chances(design: Design, criterion: Criterion, normal: bool) -> dic
     ks = np.arange(design.max_k + 1)
     if criterion in ("loglik", 0):
         chances = (ks == design.max_k).astype(float)
-    elif criterion in FROM_RESIDUALS or design.estimated or not normal:
+    elif needs_residuals(criterion) or design.estimated or not normal:
         return {}
     else:
         total = 2 * fixed_bias(criterion, design.n, ks)

@@ -79,23 +79,20 @@ class Law:
         return self.scipy.logpmf(x) if self.discrete else self.scipy.logpdf(x)
 
     def expect(self, g: Callable[[Array], Array]) -> float:
+        """E g(X): a sum, or ∫ g(F⁻¹(u)) du on each side of the median by a rule that copes with singular ends."""
+        from scipy.integrate import tanhsinh
+
         with np.errstate(all="ignore"):
-            x, weights = self._atoms() if self.discrete else self._quantiles()
-            values = g(x)
-        # The outermost quantiles can round to the ends of the support.
-        keep = np.isfinite(values) | (weights > 1e-10)
-        return float(values[keep] @ weights[keep])
+            if self.discrete:
+                x, masses = self._atoms()
+                return float(g(x) @ masses)
+            lower = tanhsinh(lambda u: g(self.scipy.ppf(u)), 0, 0.5, maxlevel=5)
+            upper = tanhsinh(lambda u: g(self.scipy.isf(u)), 0, 0.5, maxlevel=5)
+        return float(lower.integral + upper.integral)
 
     @cached_property
     def _least_distance(self) -> float:
         return self.expect(lambda x: abs(x - self.median)) if np.isfinite(self.mean) else np.inf
-
-    def _quantiles(self) -> tuple[Array, Array]:
-        """The tanh-sinh rule for ∫ g(F⁻¹(u)) du, on each side of the median. It copes with singular ends."""
-        t = np.linspace(-3.2, 3.2, 129)
-        s = np.pi / 2 * np.sinh(t)
-        u, weights = 0.5 / (1 + np.exp(-2 * s)), np.cosh(t) / np.cosh(s) ** 2
-        return np.append(self.scipy.ppf(u), self.scipy.isf(u)), np.tile(weights / (2 * weights.sum()), 2)
 
     def _atoms(self) -> tuple[Array, Array]:
         for reach in 4 ** np.arange(3, 11):

@@ -17,11 +17,11 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from _criteria import (
-    FROM_RESIDUALS,
     Array,
     Criterion,
     choose,
     fixed_bias,
+    needs_residuals,
     normal_loglik,
     outcomes,
     project,
@@ -89,7 +89,9 @@ class LeastSquares:
         """Fit samples whose noise (batch, n) has mean 0 and variance 1."""
         e = project(design.basis, noise)
         rest = noise - combine(design.basis, e)
-        return cls(design, design.n, design.max_k, design.estimated, e, np.vecdot(rest, rest), shared(noise))
+        return cls(
+            design, design.n, design.max_k, design.estimated, shared(e), shared(np.vecdot(rest, rest)), shared(noise)
+        )
 
     @classmethod
     def draw_normal(cls, design: Design, rng: np.random.Generator, batch: int) -> "LeastSquares":
@@ -97,12 +99,12 @@ class LeastSquares:
         vectors = len(design.basis)
         e = rng.standard_normal((vectors, batch))
         rest = rng.gamma((design.n - vectors) / 2, 2, batch)
-        return cls(design, design.n, design.max_k, design.estimated, e, rest, int(rng.integers(2**63)))
+        return cls(design, design.n, design.max_k, design.estimated, shared(e), shared(rest), int(rng.integers(2**63)))
 
     @cached_property
     def rss(self) -> Array:
         z = self.design.theta + self.e
-        return tail_sums(np.square(z, out=z), self.rest)[: self.max_k + 1]
+        return shared(tail_sums(np.square(z, out=z), self.rest)[: self.max_k + 1])
 
     @cached_property
     def loglik(self) -> Array:
@@ -159,7 +161,7 @@ def estimate_bias(
     fits: Regressions, criterion: Criterion, ks: Sequence[int], rng: np.random.Generator, resamples: int
 ) -> Array:
     """A criterion's estimate of the bias, (ks, batch). An estimated variance counts as a parameter."""
-    if criterion in FROM_RESIDUALS:
+    if needs_residuals(criterion):
         return np.hstack(
             [residual_bias(criterion, q, y, ks, fits.estimated, rng, resamples) for q, y in fits.samples()]
         )

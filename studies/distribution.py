@@ -11,7 +11,6 @@ from scipy import special
 
 import _exact
 from _criteria import (
-    FROM_RESIDUALS,
     RESAMPLES,
     Array,
     Criterion,
@@ -19,6 +18,7 @@ from _criteria import (
     check_criterion,
     choose,
     fixed_bias,
+    needs_residuals,
     outcomes,
     residual_bias,
 )
@@ -108,7 +108,7 @@ def validate(
             suited = ", ".join(_candidates(law, None))
             cure = f"Use {suited}." if suited else "No family suits it: choose another truth."
             raise ValueError(f"family {name} does not suit the truth {law.name}: {reason}. {cure}")
-        if criterion in FROM_RESIDUALS and name not in LEAST_SQUARES:
+        if needs_residuals(criterion) and name not in LEAST_SQUARES:
             raise ValueError(
                 f"criterion {criterion} needs the normal or lognormal family, not {name}. "
                 "Name only those, or use aic, aicc, bic or hq."
@@ -149,7 +149,7 @@ def _logliks(data: Samples, law: Law, family: str) -> Array:
 
 def _bias(data: Samples, family: str, criterion: Criterion, rng: np.random.Generator, resamples: int) -> Array:
     batch, n = data.x.shape
-    if criterion not in FROM_RESIDUALS:
+    if not needs_residuals(criterion):
         return np.full(batch, fixed_bias(criterion, n, FAMILIES[family].parameters))
     # These two families regress x or log x on a constant. The logarithm's Jacobian cancels in a bias.
     y, constant = data.x if family == "normal" else data.log, np.full((1, 1, n), n**-0.5)

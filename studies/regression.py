@@ -12,7 +12,6 @@ from annotated_types import Gt, Lt, MinLen
 
 import _exact
 from _criteria import (
-    FROM_RESIDUALS,
     RESAMPLES,
     Array,
     Count,
@@ -21,6 +20,7 @@ from _criteria import (
     check_criterion,
     choose,
     fixed_bias,
+    needs_residuals,
     outcomes,
 )
 from _glm import FAMILIES, Glm, constant_model_means
@@ -36,10 +36,10 @@ from _least_squares import (
     select_order,
     shared,
 )
-from _table import read_table
 
 Family: TypeAlias = Literal["gaussian", "binomial", "poisson"]
 Coefficients: TypeAlias = Annotated[list[Coefficient], MinLen(1)]
+X: TypeAlias = Literal["fixed", "redrawn"] | np.ndarray  # the path of a table arrives as its numbers
 Correlation: TypeAlias = Annotated[float, Gt(-1), Lt(1)]
 
 LARGEST_LOG_MEAN = 20  # larger counts lose the log-likelihood's decimals to rounding
@@ -58,15 +58,15 @@ def prepare(
     coefficients: Coefficients,
     n: Size | None = None,
     intercept: bool = True,
-    x: str = "fixed",
+    x: X = "fixed",
     correlation: Correlation = 0.0,
 ) -> Columns | None:
     """The columns that every replicate shares, or None if each draws its own."""
+    if isinstance(x, np.ndarray):
+        return _columns(x[None], coefficients, intercept)
     if x == "redrawn":
         return None
-    if x == "fixed":
-        return _columns(_draw_x(rng, 1, n, len(coefficients) - intercept, correlation), coefficients, intercept)
-    return _columns(read_table(x)[None], coefficients, intercept)
+    return _columns(_draw_x(rng, 1, n, len(coefficients) - intercept, correlation), coefficients, intercept)
 
 
 def generate(
@@ -130,7 +130,7 @@ def validate(
     n: int | None = None,
     family: Family = "gaussian",
     intercept: bool = True,
-    x: str = "fixed",
+    x: X = "fixed",
     correlation: float = 0.0,
     sigma: float = 1.0,
     variance: Variance = "known",
@@ -138,14 +138,14 @@ def validate(
     criterion: Criterion | None = None,
 ) -> None:
     columns, estimated = len(coefficients), variance == "estimated"
-    if x in ("fixed", "redrawn"):
+    if isinstance(x, str):
         if n is None:
             raise ValueError(f"n is needed when x is {x}. Add it to the design.")
         # No standard normal draw in a run of any feasible length lies 7 deviations out.
         spread = np.linalg.norm(coefficients[intercept:] @ _mixing(columns - intercept, correlation))
         highest = intercept * coefficients[0] + 7 * spread
     else:
-        eta = _check_file(x, coefficients, n, intercept, correlation).eta
+        eta = _check_table(x, coefficients, n, intercept, correlation).eta
         n, highest = eta.shape[1], eta.max()
     if k is not None and k > columns:
         raise ValueError(
@@ -155,7 +155,7 @@ def validate(
     check_criterion(criterion, n, columns if method == "select" else k or 0, estimated)
     if family != "gaussian" and (estimated or sigma != 1):
         raise ValueError(f"variance and sigma belong to the gaussian family. Leave them out for {family}.")
-    if family != "gaussian" and criterion in FROM_RESIDUALS:
+    if family != "gaussian" and needs_residuals(criterion):
         raise ValueError(f"criterion {criterion} needs the gaussian family. For {family} use aic, aicc, bic or hq.")
     if family == "poisson" and highest > LARGEST_LOG_MEAN:
         raise ValueError(
@@ -216,20 +216,21 @@ def _mixing(columns: int, correlation: float) -> Array:
     return np.linalg.cholesky(correlation + (1 - correlation) * np.eye(columns))
 
 
-def _check_file(path: str, coefficients: list[float], n: int | None, intercept: bool, correlation: float) -> Columns:
-    table = read_table(path)
+def _check_table(
+    table: Array, coefficients: list[float], n: int | None, intercept: bool, correlation: float
+) -> Columns:
     x = _with_intercept(table, intercept)
     if n not in (None, len(x)):
-        raise ValueError(f"n is {n}, but {path} has {len(x)} rows. Leave n out.")
+        raise ValueError(f"n is {n}, but x has {len(x)} rows. Leave n out.")
     if correlation:
         raise ValueError("correlation applies to random columns. Leave it out when x is a file.")
     if x.shape[1] != len(coefficients):
         raise ValueError(
-            f"coefficients needs {x.shape[1]} values, one for {'the intercept and ' * intercept}each column of {path}, "
+            f"coefficients needs {x.shape[1]} values, one for each column of x and any intercept, "
             f"but has {len(coefficients)}. Give 0 for a useless column."
         )
     if np.linalg.matrix_rank(x / np.linalg.norm(x, axis=0).clip(1e-300)) < x.shape[1]:
         raise ValueError(
-            f"x: the columns of {path} are linearly dependent. Remove one, or if one is constant set intercept: false."
+            "the columns of x are linearly dependent. Remove one, or if one is constant set intercept: false."
         )
     return _columns(table[None], coefficients, intercept)

@@ -2,11 +2,16 @@
 
 import ast
 import graphlib
+import inspect
 
+import simulator
 from lab import ROOT
 
-LAYERS = ["errors", "values", "config", "study", "plan", "store", "runner", "measure", "report"]
-LAYERS += ["validate", "outputs", "pipeline", "results", "external", "api", "cli", "__main__"]
+LAYERS = [
+    *["errors", "values", "external.cells", "external.formats", "external.table"],
+    *["config", "study", "plan", "store", "runner", "measure", "report", "validate", "outputs"],
+    *["pipeline", "results", "external.summarize", "api", "cli", "__main__"],
+]
 
 
 def imports(path):
@@ -24,7 +29,8 @@ def modules():
 
 def layer(module):
     """Every module has its place: a new one must be added to LAYERS."""
-    return LAYERS.index(module.split(".")[1])
+    [place] = [i for i, name in enumerate(LAYERS) if f"{module}.".startswith(f"simulator.{name}.")]
+    return place
 
 
 def test_no_layer_imports_a_later_one_and_there_are_no_cycles():
@@ -38,3 +44,11 @@ def test_the_engine_and_the_studies_do_not_import_each_other():
     studies = list((ROOT / "studies").glob("*.py"))
     assert not {"studies", *(path.stem for path in studies)} & set().union(*modules().values())
     assert not [path for path in studies if any(name.startswith("simulator") for name in imports(path))]
+
+
+def test_help_explains_the_arguments_and_results_of_each_public_function():
+    methods = [value for name, value in vars(simulator.Results).items() if callable(value) and name[0] != "_"]
+    for function in [simulator.run, simulator.load, simulator.summarize, *methods]:
+        assert "Returns:" in function.__doc__
+        for name in inspect.signature(function).parameters.keys() - {"self"}:
+            assert f"{name}:" in function.__doc__, (function, name)

@@ -4,7 +4,12 @@ import numpy as np
 
 
 def generate(rng, batch, law, shift, copy):
-    errors = rng.standard_normal((2, batch)) if law == "normal" else rng.standard_exponential((2, batch)) - 1
+    if law == "normal":
+        errors = rng.standard_normal((2, batch))
+    elif law == "skewed":
+        errors = rng.standard_exponential((2, batch)) - 1
+    else:  # with σ = 1.5, scaled to variance 1
+        errors = (rng.lognormal(-1.125, 1.5, (2, batch)) - 1) / np.sqrt(np.expm1(2.25))
     return 1 + shift + errors, np.sqrt(rng.chisquare(20, batch) / 20)
 
 

@@ -56,7 +56,7 @@ def summarize(
     Returns:
         The `Results`. Measures that need an argument that was left out are skipped.
     """
-    source, factors = read_table(Path(table), estimate), as_list(by) if isinstance(by, str) else list(by)
+    source, factors = read_table(table, [estimate]), as_list(by) if isinstance(by, str) else list(by)
     for name in {*factors} & {*SUMMARY_COLUMNS, "replicate"}:
         raise InputError(f"--by {name}: the summary already has a column of that name. Rename it in the table.")
     truth, replicate = _truth(source, truth), replicate or ("replicate" if source.find("replicate") else None)
@@ -76,7 +76,7 @@ def summarize(
         raise InputError(f"--versus: {unknown('method', versus, methods)}")
     zero = truth == 0 or (isinstance(truth, str) and (source.numbers(truth) == 0).any())
     data = {
-        "title": f"Summary of {source.path.name}",
+        "title": f"Summary of {Path(source.source).name}",
         "study": "table",
         "seed": 0,
         "replicates": max(cell.replicates for cell in cells),
@@ -84,8 +84,8 @@ def summarize(
         "methods": methods,
         "measures": _measures(estimate, se, truth, df, None if versus is None else text(versus), relative=not zero),
     }
-    document = Document(data, str(source.path), Path(), source.path.stem)
-    name = source.path.name
+    document = Document(data, source.source, Path(), Path(source.source).stem)
+    name = Path(source.source).name
     record = Record(
         name=document.name,
         origin="table",
@@ -113,14 +113,23 @@ def _pieces(
 ) -> list[Rows]:
     """Each cell's rows in an order of their own, so that the order of the table does not matter."""
     count = len(source.lines)
+    for name in filter(None, [method, replicate]):
+        if None in (labels := source.labels(name)):
+            raise InputError(f"{source.place(labels.index(None))}: {name} is missing. Fill it in, or delete the row.")
     methods = list(map(text, source.labels(method))) if method else ["all"] * count
     levels = [source.labels(name) for name in factors]
     numbers: Any = source.labels(replicate) if replicate else None
     conditions = grouped(range(count), lambda row: tuple(column[row] for column in levels))
     pieces = []
-    for condition, (labels, members) in enumerate(sorted(conditions.items())):
+    for condition, (labels, members) in enumerate(
+        sorted(conditions.items(), key=lambda item: list(map(_order, item[0])))
+    ):
         shown = dict(zip(factors, labels, strict=True))
-        order = {number: i for i, number in enumerate(sorted({numbers[row] for row in members}))} if replicate else {}
+        order = (
+            {number: i for i, number in enumerate(sorted({numbers[row] for row in members}, key=_order))}
+            if replicate
+            else {}
+        )
         for name, rows in sorted(grouped(members, methods.__getitem__).items()):
             if replicate:
                 for twins in (own for own in grouped(rows, numbers.__getitem__).values() if len(own) > 1):
@@ -151,6 +160,13 @@ def _pieces(
                 Rows(cell, 0, cell.replicates, arrays, [OutcomeType(own, "float", 0, 0) for own in outcomes], [], 1)
             )
     return pieces
+
+
+def _order(label: Any) -> tuple[int, Any]:
+    """Numbers come first, then text, then a blank."""
+    if label is None:
+        return 2, 0
+    return int(isinstance(label, str)), label
 
 
 def _measures(of: str, se: str | None, truth: Any, df: str | None, versus: str | None, relative: bool) -> list[Any]:

@@ -47,7 +47,7 @@ def estimate(sample: Sample, formula: Formula, known_means: Sequence[float] = ()
     covariance, weights = moments.products / (n - 1), np.zeros(len(moments.mean))
     weights[:own] = _gradient(formula, moments.mean[:own], covariance.diagonal() / n)
     variance = weights @ covariance @ weights
-    if variance <= CANCELLED * (weights**2 @ covariance.diagonal()):
+    if variance <= (CANCELLED * (weights**2 @ covariance.diagonal()) if own > 1 else 0):
         mcse = _unseen_error(formula, moments, own)
         return replace(found, mcse=mcse, is_share=is_share, has_spread=formula.is_share and is_share)
     if known_means:
@@ -60,12 +60,14 @@ def estimate(sample: Sample, formula: Formula, known_means: Sequence[float] = ()
         found.value += float(weights[own:] @ errors)
         variance, found.gain, is_share = adjusted, float(np.divide(variance, adjusted)), False
 
-    def influence(inputs: Inputs) -> Any:
-        return sum(w * (term - mean) for w, term, mean in zip(weights, terms(inputs), moments.mean, strict=True)) / n
+    means = moments.mean
 
-    caution = HEAVY_TAIL if _is_dominated(moments, formula) else None
-    mcse = math.sqrt(variance / n)
-    return replace(found, mcse=mcse, is_share=is_share, caution=caution, sample=sample, influence=influence)
+    def influence(inputs: Inputs) -> Any:
+        return sum(w * (term - mean) for w, term, mean in zip(weights, terms(inputs), means, strict=True)) / n
+
+    found.mcse, found.is_share, found.sample, found.influence = math.sqrt(variance / n), is_share, sample, influence
+    found.caution = HEAVY_TAIL if _is_dominated(moments, formula) else None
+    return found
 
 
 def _gradient(formula: Formula, means: np.ndarray, variances: np.ndarray) -> list[float]:
@@ -89,7 +91,7 @@ def _at_head(terms: Terms, head: Inputs) -> np.ndarray:
 def _without_rounding(moments: Moments, terms: Terms) -> Moments:
     """The moments with each term made constant that varies no more than the rounding of its inputs can explain."""
     ranges = moments.high - moments.low
-    if not ((ranges > 0) & (ranges < 1e-3 * (1 + abs(moments.mean)))).any():
+    if not any(0 < own < 1e-3 * (1 + abs(mean)) for own, mean in zip(ranges.tolist(), moments.mean, strict=True)):
         return moments
     values = _at_head(terms, moments.head)
     noise = ROUNDING * abs(values)
@@ -106,16 +108,16 @@ def _without_rounding(moments: Moments, terms: Terms) -> Moments:
     )
 
 
-def _are_zeros_and_ones(moments: Moments) -> np.ndarray:
-    """Which terms are only ever 0 or 1. No other term between the two has as much variance."""
-    p = moments.mean
-    is_within = (moments.low >= 0) & (moments.high <= 1)
-    return is_within & (moments.products.diagonal() >= (1 - 1e-9) * moments.n * p * (1 - p))
+def _is_zeros_and_ones(moments: Moments, i: int) -> bool:
+    """Whether a term is only ever 0 or 1. No other term between the two has as much variance."""
+    p = moments.mean[i]
+    is_within = moments.low[i] >= 0 and moments.high[i] <= 1
+    return bool(is_within and moments.products[i, i] >= (1 - 1e-9) * moments.n * p * (1 - p))
 
 
 def _is_mean_of_zeros_and_ones(moments: Moments, formula: Formula) -> bool:
     head = moments.head
-    return bool(_are_zeros_and_ones(moments)[0]) and "of" in head and formula.terms(head)[0] is head["of"]
+    return _is_zeros_and_ones(moments, 0) and "of" in head and formula.terms(head)[0] is head["of"]
 
 
 def _unseen_error(formula: Formula, moments: Moments, own: int) -> float:
@@ -128,7 +130,7 @@ def _unseen_error(formula: Formula, moments: Moments, own: int) -> float:
     changes = []
     if head.rival and np.array_equal(means[: own // 2], means[own // 2 :]):
         spreads = np.sqrt(moments.products.diagonal()[:own] / moments.n)
-        is_binary = _are_zeros_and_ones(moments)[:own] & (formula.is_share | (spreads > 0))
+        is_binary = [formula.is_share or (spreads[i] > 0 and _is_zeros_and_ones(moments, i)) for i in range(own)]
         changes += list(np.diag(np.where(is_binary, 1, spreads)))
     for name, values in head.own.items() if not formula.is_share else ():
         if name not in ("truth", "se", "df", "lower", "upper") and np.isin(values, (0, 1)).all() and np.ndim(values):
@@ -155,10 +157,14 @@ def _is_dominated(moments: Moments, formula: Formula) -> bool:
 
     A square is judged by its root, and by whether it lies twenty standard deviations out.
     """
-    n, total = moments.n, moments.products.diagonal()
-    largest = np.maximum(moments.high - moments.mean, moments.mean - moments.low) ** 2
-    is_square = np.zeros(len(total), bool)
-    is_square[: len(formula.squares)] = formula.squares
-    as_plain = largest > max(0.2, 36 / n) * total
-    as_square = (moments.high > max(0.2, 36 / n) * n * moments.mean) | (largest > max(0.2, 400 / (n + 400)) * total)
-    return bool(np.any(np.where(is_square, as_square, as_plain) & ~_are_zeros_and_ones(moments) & (total > 0)))
+    n, part = moments.n, max(0.2, 36 / moments.n)
+    terms = zip(moments.low.tolist(), moments.mean.tolist(), moments.high.tolist(), strict=True)
+    for i, (low, mean, high) in enumerate(terms):
+        farthest, total = max(high - mean, mean - low), moments.products[i, i]
+        if any(formula.squares[i : i + 1]):
+            is_far_out = high > part * n * mean or farthest * farthest > max(0.2, 400 / (n + 400)) * total
+        else:
+            is_far_out = farthest * farthest > part * total
+        if is_far_out and total > 0 and not _is_zeros_and_ones(moments, i):
+            return True
+    return False

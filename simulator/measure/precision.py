@@ -17,7 +17,7 @@ from simulator.plan.experiment import Experiment
 from simulator.values import counted, describe
 
 FIRST_CHECK = 256
-MCSE_ERROR = 0.07  # the largest relative error that an MCSE may itself have
+MCSE_ERROR = 0.05  # the largest relative error that an MCSE may itself have
 
 
 def checkpoints(cap: int) -> Iterator[int]:

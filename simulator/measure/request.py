@@ -1,7 +1,6 @@
 """Turn one measure of the config into empty rows, each with its inputs. Nothing is read, so mistakes show early."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -60,7 +59,7 @@ class Request:
         self.cells, self.study, self.catalog, self.settings = experiment.cells, experiment.study, catalog, settings
         self.kind = kind_of(name, settings, self.study)
         self.base = base_of(self.kind, settings)
-        self.blank = Row(cell=self.cells[0], place=place, kind=self.kind, base=self.base, settings=settings)
+        self.place = place
         self.function = self.study.function(name) if self.study and name not in KINDS else None
         self.conditions = grouped(self.cells, lambda cell: cell.condition)
         self.parameters = parameter_names(self.cells)
@@ -68,7 +67,8 @@ class Request:
     def rows(self, earlier: list[Row]) -> list[Row]:
         """The measure's rows. `earlier` has those of other measures, which a measure of measures is made from."""
         if self.kind.rows_from:
-            return self.kind.rows_from(self.blank, earlier)
+            blank = Row(cell=self.cells[0], place=self.place, kind=self.kind, base=self.base, settings=self.settings)
+            return self.kind.rows_from(blank, earlier)
         rows = [row for outcome in self._outcomes() for row in self._outcome_rows(outcome)]
         if not rows and self.settings.versus is not None:
             raise Mistake("`versus` leaves no other method to compare with it.")
@@ -122,9 +122,12 @@ class Request:
             )
             restriction = self._restriction([cell, rival] if rival else [cell], inputs)
             for point in points if isinstance(points, list) else [points]:
-                yield replace(
-                    self.blank,
+                yield Row(
                     cell=cell,
+                    place=self.place,
+                    kind=self.kind,
+                    base=self.base,
+                    settings=settings,
                     outcome=outcome,
                     point=point,
                     element=element,

@@ -83,13 +83,14 @@ class Row:
     @property
     def is_restricted(self) -> bool:
         """Whether `where` applies to this row, which it does not if the method lacks the outcome that it names."""
-        return self.sources[0].is_restricted if self.sources else self.restriction != Where()
+        return self.sources[0].is_restricted if self.sources else any(self.restriction)
 
     @property
     def replicates(self) -> int:
         """How many replicates all of its inputs have."""
-        columns = [*self.inputs.varying(), *self.restriction.true, *self.restriction.present]
-        return min([self.cell.replicates, *(column.cell.replicates for column in columns)])
+        if not (self.rival or self.inputs.controls or self.restriction.present):
+            return self.cell.replicates
+        return min(column.cell.replicates for column in (*self.inputs.varying(), *self.restriction.present))
 
     @property
     def left_out(self) -> int | None:
@@ -111,7 +112,22 @@ class Row:
     def keys(self) -> dict[str, Any]:
         """Everything that tells this row from the others."""
         cell = self.cell
-        return {**cell.levels, "method": cell.method, **cell.options, **{key: getattr(self, key) for key in ROW_KEYS}}
+        own = {"outcome": self.outcome, "measure": self.measure, "point": self.point, "element": self.element}
+        return {**cell.levels, "method": cell.method, **cell.options, **own, "versus": self.versus, "where": self.where}
+
+    def identity(self) -> tuple[Any, ...]:
+        """The same as `keys` without `where`, in a form that is quick to compare."""
+        cell, point = self.cell, (self.point, type(self.point))
+        return (
+            cell.condition,
+            cell.method,
+            repr(cell.options),
+            self.outcome,
+            self.measure,
+            point,
+            self.element,
+            self.rival,
+        )
 
     def others(self, *left_out: str) -> tuple[tuple[str, Any], ...]:
         """The keys apart from these: rows that agree on them form a series."""

@@ -11,7 +11,7 @@ from simulator.measure.reader import Column, Reader
 from simulator.store.parts import GROUP_ROWS
 
 T = TypeVar("T")
-HEAD = 16
+HEAD = 256
 
 
 @dataclass
@@ -43,12 +43,10 @@ class Inputs:
 
     def map(self, function: Callable[[Any], Any]) -> "Inputs":
         """The inputs with a function applied to those that are not constants."""
-
-        def changed(value: Any) -> Any:
-            return value if type(value) is float else function(value)
-
-        own, rival = ({name: changed(value) for name, value in side.items()} for side in (self.own, self.rival))
-        return Inputs(own, rival, list(map(changed, self.controls)))
+        own = {name: value if type(value) is float else function(value) for name, value in self.own.items()}
+        if not (self.rival or self.controls):
+            return Inputs(own, self.rival, self.controls)
+        return Inputs(own, self.of_rival().map(function).own, list(map(function, self.controls)))
 
 
 Terms = Callable[[Inputs], list[Any]]
@@ -85,7 +83,9 @@ class Moments(NamedTuple):
     @classmethod
     def of(cls, terms: list[Any], chunk: Chunk) -> "Moments":
         """The moments of the terms of one chunk."""
-        n, head = chunk.used, chunk.inputs.map(lambda values: values[:HEAD].copy())
+        n, head = chunk.used, chunk.inputs
+        if n > HEAD:
+            head = head.map(lambda values: values[:HEAD].copy())
         if n == 0:
             nothing = np.full(len(terms), np.nan)
             return cls(0, chunk.failed, nothing, np.outer(nothing, nothing), nothing, nothing, head)
@@ -150,6 +150,9 @@ class Sample(NamedTuple):
 
     def moments(self, terms: Terms) -> Moments:
         """The moments of some terms over all the replicates that count."""
+        if self.size <= GROUP_ROWS:
+            chunk = self.chunk(0, self.size)
+            return Moments.of(terms(chunk.inputs), chunk)
         return reduce(Moments.merge, self.map(lambda chunk: Moments.of(terms(chunk.inputs), chunk)))
 
     def mean(self, term: Callable[[Inputs], Any]) -> tuple[float, int]:

@@ -111,7 +111,7 @@ def _is_boolean(column: Any, reader: Reader) -> bool:
 
 
 def _refuse_twins(document: Document, rows: list[Row]) -> None:
-    for twins in grouped(rows, lambda row: repr(row.others())).values():
+    for twins in grouped(rows, lambda row: (row.identity(), row.where)).values():
         if len(twins) > 1:
             keys = describe({key: twins[0].get(key) for key in ("measure", "outcome", "point")})
             raise document.error(twins[1].place, f"two rows would both be {keys}. Give this measure a `name`.")
@@ -120,9 +120,8 @@ def _refuse_twins(document: Document, rows: list[Row]) -> None:
 def summary_table(experiment: Experiment, rows: list[Row]) -> dict[str, list[Any]]:
     """The columns of summary.parquet. A row that `where` does not apply to is left out if it would repeat another."""
     options = list(dict.fromkeys(name for cell in experiment.cells for name in cell.options))
-    unrestricted = {row: repr(row.others("where")) for row in rows if not row.is_restricted}
-    first = {key: row for row, key in reversed(unrestricted.items())}
-    records = [_record(row) for row in rows if row.is_restricted or first[unrestricted[row]] is row]
+    distinct = grouped(rows, lambda row: (row.identity(), row.where if row.is_restricted else None))
+    records = [_record(alike[0]) for alike in distinct.values()]
     names = [*experiment.cells[0].levels, "method", *options, *SUMMARY_COLUMNS[1:]]
     return {name: [record.get(name) for record in records] for name in names}
 

@@ -7,7 +7,7 @@ from simulator.plan import streams
 from simulator.study.fingerprint import Fingerprinter
 from simulator.study.function import Function
 from simulator.study.libraries import Versions
-from simulator.study.notebook import LiveFingerprinter, pickle_by_value
+from simulator.study.notebook import LiveFingerprinter
 from simulator.study.study import HOOKS, Study
 from simulator.values import digest
 
@@ -36,8 +36,7 @@ class Functions:
         self.code_hash = self._fingerprinter.of_everything()
         if isinstance(self._fingerprinter, LiveFingerprinter):
             try:
-                functions = {name: study.names[name] for name in names}
-                study.code.pickled = pickle_by_value(functions, self._fingerprinter.modules)
+                study.code.pickled = self._fingerprinter.pickled(names)
             except Exception as error:
                 message = f"the functions cannot be sent to workers ({error}). Put the study in a .py file."
                 raise document.error(("study",), message) from None

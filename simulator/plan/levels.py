@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from simulator.config.document import Document, Place
+from simulator.external.table import read_matrix
 from simulator.plan.calls import SUPPLIED
 from simulator.plan.cells import SUMMARY_COLUMNS
 from simulator.study.function import Function
@@ -42,6 +43,7 @@ class Levels:
     def __init__(self, document: Document, code_named_by: Callable[[str], str]) -> None:
         self.document, self.code_named_by = document, code_named_by
         self.files: dict[str, str] = {}
+        self._matrix = functools.cache(lambda path: read_matrix(Path(path)))
 
     def cross(self, grid: dict[str, Any], place: Place, functions: list[Function]) -> list[Setting]:
         """Every combination of a grid's levels, checked against the functions that take them."""
@@ -94,10 +96,14 @@ class Levels:
         for function in functions:
             if not function.takes(name):
                 continue
+            annotation = function.annotation(name)
             try:
-                level.received[function.name] = function.annotation(name).convert(located)
+                is_table = annotation.takes_table and isinstance(located, str) and located in self.files
+                level.received[function.name] = annotation.convert(self._matrix(located) if is_table else located)
             except ValueError as error:
-                raise self.document.error(place, f"{function.name} cannot take {text(value)}. {error}.") from None
+                raise self.document.error(
+                    place, f"{function.name} cannot take {text(value)}. {str(error).rstrip('.')}."
+                ) from None
             if name in (defaults := typable_defaults(function)) and digest(defaults[name]) == identity:
                 level.default_of.add(function.name)
         return level
@@ -119,8 +125,10 @@ class Levels:
 
 
 def _is_one_list(name: str, given: list[Any], functions: list[Function]) -> bool:
-    takes_list = any(function.takes(name) and function.annotation(name).takes_list for function in functions)
-    return takes_list and not any(isinstance(item, list) for item in given)
+    annotations = [function.annotation(name) for function in functions if function.takes(name)]
+    if any(isinstance(item, str) for item in given) and any(annotation.takes_table for annotation in annotations):
+        return False
+    return any(annotation.takes_list for annotation in annotations) and not any(isinstance(i, list) for i in given)
 
 
 @functools.lru_cache(maxsize=64)

@@ -44,6 +44,9 @@ class _Seed(ISpawnableSeedSequence):
     def _parent(self) -> np.random.SeedSequence:
         return np.random.SeedSequence(self.generate_state(8).tolist())
 
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._parent, name)
+
     def spawn(self, n_children: int) -> Any:
         return self._parent.spawn(n_children)
 

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from simulator.plan.calls import Call, Generation
-from simulator.plan.streams import FIRST_BLOCK, generator, largest_block, words_drawn
+from simulator.plan.streams import FIRST_BLOCK, generator, is_used, largest_block, words_drawn
 from simulator.runner.incidents import is_machine_fault
-from simulator.study.copies import ATOMS, arrays
+from simulator.study.copies import ATOMS, Copier, arrays, have_equal_state
 from simulator.study.original import TWINS, Original, cached_names
 
 SHARED_BYTES = 2**20  # prepared arrays this large are shared read-only, because a copy for each call would dominate
@@ -30,6 +30,7 @@ class Caller:
         self.names, self.constants, self.shares_work = names, constants, shares_work
         self.key, self._prepare = generation.prepare_key, generation.prepare
         self.context = contextvars.copy_context()  # with NumPy's error settings as `prepare` leaves them
+        self.has_drawn_from_prepared = False  # from a generator in it, which starts afresh on each call
         began = time.perf_counter()
         with warnings.catch_warnings(action="ignore", append=True):
             before = list(warnings.filters)
@@ -55,7 +56,10 @@ class Caller:
                 arguments[name] = block if type(block) is np.random.Generator else generator(call.stream, block)
             else:
                 arguments[name] = batch if name == "batch" else self.prepared.get()
-        return self.names[call.function](*leading, **arguments)
+        result = self.names[call.function](*leading, **arguments)
+        if "prepared" in arguments and (copier := self.prepared.last_copier) and copier.generators:
+            self.has_drawn_from_prepared |= _has_drawn(copier, arguments.get("rng"))
+        return result
 
     def own_copy(self, value: Any) -> Any:
         """A copy of a level, for one call."""
@@ -81,3 +85,11 @@ class Caller:
         values = sum(math.prod(shape) for shape in map(np.shape, arrays(data)) if shape not in fixed)
         largest = largest_block(8 * max(values, words_drawn(rng)) // 2)
         return min(largest, FIRST_BLOCK) if has_failed else largest
+
+
+def _has_drawn(copier: Copier, rng: np.random.Generator | None) -> bool:
+    """Whether a call drew from its copy of a generator. A cached property may, as long as the call draws anew too."""
+    is_lazy = any(vars(own).keys() & cached_names(type(own)) for _, own in copier.instances if cached_names(type(own)))
+    if is_lazy and (rng is None or is_used(rng)):
+        return False
+    return not all(have_equal_state(original, copied) for original, copied in copier.generators)

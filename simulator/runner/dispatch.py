@@ -53,10 +53,12 @@ class Dispatcher:
             for number, own in grouped(cells, lambda cell: cell.condition).items()
         ]
 
-    def call(self, function: str, works: list[Work], *arguments: Any) -> Any:
+    def call(self, function: str, works: list[Work], *arguments: Any, needs_fresh_worker: bool = False) -> Any:
         """Run one of the tasks of `tasks.Worker` on some works. Returns its result, or Stopped."""
         pickled = [cloudpickle.dumps(work) for work in works]
-        task = Task(function, (self.context, pickled, *arguments), self.pool.run, works[0].is_suspect)
+        task = Task(
+            function, (self.context, pickled, *arguments), self.pool.run, needs_fresh_worker or works[0].is_suspect
+        )
 
         def on_slow(position: Position, seconds: float) -> None:
             work = works[position.work]

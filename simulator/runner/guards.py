@@ -18,7 +18,6 @@ from simulator.runner.simulation import Simulation
 from simulator.store import arrow
 from simulator.store.parts import Rows
 from simulator.study.copies import arrays, have_equal_state
-from simulator.study.original import cached_names
 from simulator.study.state import global_generators
 from simulator.values import describe
 
@@ -36,7 +35,8 @@ def not_repeatable(cell: Cell, outcome: str) -> InputError:
     return InputError(
         f"The outcome '{outcome}' of {cell} changed when the same replicate was repeated. So the study draws from "
         f"something other than its `rng`, or one call leaves something behind for the next. {_USE_RNG} Pass values on "
-        f"in the data and not in globals, and copy a global before changing it. Name a timing `{TIMING}`."
+        "in the data and not in globals, copy a global or a cached value before changing it, and put a library's "
+        f"settings back. Name a timing `{TIMING}`."
     )
 
 
@@ -64,27 +64,17 @@ def data_repeat(simulation: Simulation) -> bool:
 class _Draw(NamedTuple):
     data: Any
     used_rng: bool
-    global_states: list[tuple[int, int]]
+    global_states: list[tuple[Any, int]]
     used_global: bool
-    used_prepared: bool
 
 
 def _draw(simulation: Simulation, block: int, batch: int) -> _Draw:
     np.random.seed()
     random.seed()
     before, rng = global_generators(), generator(simulation.work.generation.generate.stream, block)
-    simulation.caller.prepared.last_copier = None
     data = _generate(simulation, rng, batch)
     after = global_generators()
-    return _Draw(data, is_used(rng), after, before != after, drew_from_prepared(simulation, is_used(rng)))
-
-
-def drew_from_prepared(simulation: Simulation, may_be_lazy: bool = True) -> bool:
-    """Whether the last call that took `prepared` drew from a generator in it. A cached property may, once."""
-    copier = simulation.caller.prepared.last_copier
-    if copier is None or (may_be_lazy and any(cached_names(type(own)) for _, own in copier.instances)):
-        return False
-    return not all(have_equal_state(original, copied) for original, copied in copier.generators)
+    return _Draw(data, is_used(rng), after, before != after)
 
 
 def require_fresh_draws(simulation: Simulation, fixes_a_seed: bool, methods_used_global: bool) -> None:
@@ -93,18 +83,19 @@ def require_fresh_draws(simulation: Simulation, fixes_a_seed: bool, methods_used
     Data that are constant on purpose draw from no generator at all.
     """
     work, batch = simulation.work, min(BATCH, simulation.largest)
-    by_method = drew_from_prepared(simulation)
     try:
         first, second = _draw(simulation, 0, batch), _draw(simulation, batch, batch)
     except Exception:
-        return
+        if not simulation.caller.has_drawn_from_prepared:
+            return
+        first = second = _Draw(None, True, [], False)
     cause = ""
     is_constant = not (first.used_rng or second.used_rng)
     is_deterministic = not any(call and "rng" in call.supplied for a in work.analyses for call in (a.method, a.score))
     for (words, position), (other_words, _) in zip(first.global_states, second.global_states, strict=True):
         if words == other_words and position != _JUST_SEEDED:
             cause = "`generate` seeds a global generator anew on each call"
-    if by_method or first.used_prepared or second.used_prepared:
+    if simulation.caller.has_drawn_from_prepared:
         cause = "a generator in what `prepare` returned starts from the same state on each call"
     elif (fixes_a_seed or first.used_global) and _blocks_repeat(simulation, first.data, second.data, batch):
         cause = cause or "`generate` draws from a generator with a fixed seed"

@@ -58,13 +58,14 @@ class Hooks:
             for cell in cells:
                 if (arguments := self.arguments(validate, cell)) is None:
                     continue
-                identity = repr(arguments)
+                setting = self.plan.settings[cell]
+                identity = repr([setting[name].identity if name in setting else arguments[name] for name in arguments])
                 if "prepared" in validate.parameters:
                     identity += self.plan.generations[cell.condition].prepare_key
                 if identity not in refusals:
                     refusals[identity] = self._refusal(validate, cell, arguments)
                 if (reason := refusals[identity]) is not None:
-                    setting, words = self.plan.settings[cell], reason.replace(",", " ").split()
+                    words = reason.replace(",", " ").replace(":", " ").split()
                     place = next((setting[word].place for word in words if word in setting), ("design",))
                     raise self.plan.document.error(place, f"{cell} is impossible: {reason}")
         if not refusals:

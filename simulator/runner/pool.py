@@ -43,6 +43,7 @@ class Pool:
         self.jobs, self.is_closed = jobs, False
         self.data_files: dict[str, str] = {}  # those that the workers need, with their hashes
         self._launch = Launch.here()
+        self._study: Path | None = None
 
     def workers(self) -> int:
         """How many tasks run at once."""
@@ -58,9 +59,11 @@ class Pool:
 
     def start(self, count: int, study: Path | None = None) -> None:
         """Start some workers now, so that they import the study's libraries while the run is planned."""
+        self._study = study or self._study
         for worker in [WORKERS.take(self._launch, self.run) for _ in range(min(count, self.jobs))]:
-            if study and worker.is_fresh:
-                worker.send("preload", study)
+            if self._study and worker.is_fresh and worker.preloaded_for != self.run:
+                worker.preloaded_for = self.run
+                worker.send("preload", self._study)
             WORKERS.give_back(worker)
 
     def call(self, task: Task, on_slow: OnSlow) -> Any:

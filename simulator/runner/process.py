@@ -32,6 +32,7 @@ _VARIABLES = {f"{name}_NUM_THREADS": "1" for name in _THREAD_POOLS} | {  # sums 
     "JOBLIB_MULTIPROCESSING": "0",  # a method's own joblib uses threads, whose warnings and files are seen
     "NUMBA_CACHE_DIR": "",  # each worker sets its own
     "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "JE_ARROW_MALLOC_CONF": "background_thread:false",  # a process with threads cannot safely fork
     # glibc then keeps a block's memory for the next block; handing it back and faulting it in doubles the time
     "MALLOC_MMAP_THRESHOLD_": "30000000",
     "MALLOC_TRIM_THRESHOLD_": "100000000",
@@ -61,7 +62,8 @@ class WorkerProcess:
     def __init__(self, launch: Launch) -> None:
         self.launch, self.run = launch, ""
         self.is_fresh = True  # it has run none of a study's code
-        self._unread = 0
+        self.preloaded_for = ""
+        self.is_behind = False  # a reply is still to come
         self._folder = tempfile.mkdtemp(prefix="simulator-")
         with open(Path(self._folder, "position"), "w+b") as file:
             file.write(POSITION.pack(0, 0, IDLE, 0, 0, 0, 0, 0))
@@ -91,35 +93,37 @@ class WorkerProcess:
         return None if position.step == IDLE else position
 
     def send(self, function: str, *arguments: Any) -> None:
-        """Ask for a call, and do not wait for it."""
+        """Ask for a call, and do not wait for it. A worker that forks must not have read ahead, so one at a time."""
         assert self._process.stdin
-        self._unread += 1
+        if self.is_behind:
+            self._receive()
+        self.is_behind = True
         with suppress(OSError):  # reading the reply will show that it is dead
             self._process.stdin.write(pickle.dumps((function, arguments)))
             self._process.stdin.flush()
 
     def _receive(self) -> Any:
         assert self._process.stdout
-        while True:
-            try:
-                reply = pickle.load(self._process.stdout)
-            except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-                self.kill()
-                return Stopped("crash", self.position(), str(self._process.returncode))
-            self._unread -= 1
-            if not self._unread:
-                return reply
+        self.is_behind = False
+        try:
+            return pickle.load(self._process.stdout)
+        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+            self.kill()
+            return Stopped("crash", self.position(), str(self._process.returncode))
 
-    def renew(self) -> bool:
-        """Make it a fresh worker, where that is quicker than starting one. Returns whether it is fresh."""
-        if not self.is_fresh and sys.platform == "linux" and self.is_alive():
-            self._drain()
-            self.send("renew")
-            self.is_fresh, self.run = self._drain() is None, ""
-        return self.is_fresh and self.is_alive()
-
-    def _drain(self) -> Any:
-        return self._receive() if self._unread else None
+    def prepare_for(self, run: str, must_be_fresh: bool) -> bool:
+        """Make it fit for a task of a run, where that is quicker than starting another. Returns whether it is."""
+        if self.run not in ("", run):
+            request = "renew"
+        elif must_be_fresh and not self.is_fresh:
+            request = "refresh"
+        else:
+            return self.is_alive()
+        if sys.platform != "linux" or not self.is_alive():
+            return False
+        self.send(request)
+        self.is_fresh, self.run = self._receive() is None, run
+        return self.is_fresh
 
     def call(self, task: Task, on_slow: OnSlow, is_cancelled: Callable[[], bool]) -> Any:
         """The result of a task, or Stopped. An error that the task raises is raised here."""
@@ -189,7 +193,7 @@ class WorkerProcess:
         assert self._process.stdin and self._process.stdout
         with suppress(OSError, subprocess.TimeoutExpired):
             self._process.stdin.close()
-            self._process.wait(0 if self._unread else 0.2)
+            self._process.wait(0 if self.is_behind else 0.2)
         self.kill()
         self._process.stdout.close()
         os.close(self._lifeline)
@@ -221,8 +225,7 @@ class Workers:
             if worker is None:
                 worker = WorkerProcess(launch)
                 break
-            is_ready = worker.run == run and not must_be_fresh and worker.is_alive()
-            if worker.launch == launch and (is_ready or worker.renew()):
+            if worker.launch == launch and worker.prepare_for(run, must_be_fresh):
                 break
             worker.close()
         with self._lock:
@@ -254,7 +257,7 @@ class Workers:
         for worker in busy:
             worker.kill()
         for worker in idle:
-            if not worker.is_fresh and worker.renew():
+            if not worker.is_behind and worker.prepare_for("", must_be_fresh=True):
                 with self._lock:
                     self._idle.append(worker)
             else:

@@ -1,6 +1,7 @@
 """Compute a few stored replicates again, and compare. This catches what no record of code and files can."""
 
 from collections.abc import Iterator
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from simulator.errors import RunError
@@ -62,21 +63,27 @@ def _covering(cells: list[Cell]) -> Iterator[Cell]:
 
 
 def _blocks(spans: list[Span], replicates: int) -> list[tuple[Span, int, int]]:
-    """The last blocks that hold about this many replicates. None has a crash or a timeout, and none failed wholly."""
-    found: list[tuple[Span, int, int]] = []
-    for span in reversed(spans):
-        errors = [(own.cause, a, b) for own in span.incidents if own.kind == "error" for a, b in own.ranges]
-        position = span.stop
-        while position > span.start and replicates > 0:
-            first, last = block_of(position - 1, span.largest_block)
-            start, stop = max(first, span.start), position
-            skipped = [a for cause, a, b in errors if (a < last and b > first if cause else a <= start and stop <= b)]
-            if skipped:
-                position = min(start, *skipped)
-            else:
-                found.append((span, start, stop))
-                position, replicates = start, replicates - (stop - start)
+    """Blocks that hold about this many replicates: the last of each span, whose worker had done the most before."""
+    found = []
+    for block in filter(None, chain.from_iterable(zip_longest(*map(_last_blocks, reversed(spans))))):
+        found.append(block)
+        replicates -= block[2] - block[1]
+        if replicates <= 0:
+            break
     return found
+
+
+def _last_blocks(span: Span) -> Iterator[tuple[Span, int, int]]:
+    """A span's blocks from its end, apart from those that have a crash or a timeout, or that failed wholly."""
+    errors = [(own.cause, a, b) for own in span.incidents if own.kind == "error" for a, b in own.ranges]
+    stop = span.stop
+    while stop > span.start:
+        first, last = block_of(stop - 1, span.largest_block)
+        start = max(first, span.start)
+        skipped = [a for cause, a, b in errors if (a < last and b > first if cause else a <= start and stop <= b)]
+        if not skipped:
+            yield span, start, stop
+        stop = min([start, *skipped])
 
 
 def mismatches(dispatcher: Dispatcher, index: Index, works: list[Work], is_plain: bool) -> dict[str, Mismatch]:
@@ -85,7 +92,9 @@ def mismatches(dispatcher: Dispatcher, index: Index, works: list[Work], is_plain
     If `is_plain`, each method gets freshly generated data and no copy, and rounding may differ. It also may between
     kinds of processor.
     """
-    works = sorted(works, key=lambda work: work.condition)
+    # Backwards, so that what one condition or method left behind for the next is not left again.
+    order = {cell: i for i, cell in enumerate(dispatcher.plan.analyses)}
+    works = sorted(works, key=lambda work: -order[work.analyses[0].cell])
     seconds = sum(_stored(index, work)[1].cost.replicate * work.size for work in works)
     count = min(len(works), dispatcher.pool.workers(), 1 + int(seconds))
     tasks = [works[len(works) * i // count : len(works) * (i + 1) // count] for i in range(count)]
@@ -110,7 +119,9 @@ def _stored(index: Index, work: Work) -> tuple[Cell, Span]:
 def _recompute(dispatcher: Dispatcher, works: list[Work], is_plain: bool) -> list[tuple[Work, Rows]]:
     """Each work with its rows. A call that twice kills its worker has failed; one that is too slow is left out."""
     works, deaths = list(works), 0
-    while works and isinstance(result := dispatcher.call("recompute", works, is_plain), Stopped):
+    while works and isinstance(
+        result := dispatcher.call("recompute", works, is_plain, needs_fresh_worker=True), Stopped
+    ):
         deaths += 1
         if result.position and result.position.step != PREPARE and result.reason == "crash":
             if deaths > 1:

@@ -1,10 +1,9 @@
 """A run's study as it is loaded in one worker."""
 
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ from simulator.errors import RunError, user_traceback
 from simulator.plan.calls import Call
 from simulator.runner.caller import Caller
 from simulator.runner.incidents import is_machine_fault
-from simulator.runner.simulation import Simulation, Timing
+from simulator.runner.simulation import Announce, Simulation, Timing
 from simulator.runner.work import PREPARE, Work
 from simulator.study.code import Code
 from simulator.study.dependencies import Line
@@ -40,11 +39,11 @@ class Context(NamedTuple):
 class Session:
     """Loads the study, and loads it again whenever what it did for one condition could reach the next.
 
-    `announce` takes the fields of a Position from `work` on.
+    `announcer` gives the Announce for a work, by its index in the task.
     """
 
-    def __init__(self, context: Context, announce: Any, now: float) -> None:
-        self.context, self.announce = context, announce
+    def __init__(self, context: Context, announcer: Callable[[int], Announce], now: float) -> None:
+        self.context, self.announcer = context, announcer
         planned = replace(context.code, sources=dict(context.code.sources))  # loading may add modules to the original
         self.recorder = Recorder(planned, context.data_files.values())
         self.recorder.begin_task(now)
@@ -84,7 +83,7 @@ class Session:
             self.load()
             work = pickle.loads(pickled)
         work = self._with_local_files(work._replace(**changes))
-        announce = partial(self.announce, index)
+        announce = self.announcer(index)
         with self.settings.applied():
             self.recorder.note_strings((text, None) for text in _texts(work))
             with self.recorder.recording():

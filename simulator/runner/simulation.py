@@ -48,6 +48,7 @@ class Step:
         self.number, self.key, self.function, self.timing = number, key, function, timing
         self.is_slow, self.seconds = work.is_slow, 0.0
         self.is_warm, self.longest = function in timing.called, timing.longest.get(key, 0.0)
+        self.limit_for_one = self.limit(1)
 
     def limit(self, size: int, is_whole: bool = False) -> float:
         """The seconds after which a call for this many replicates is stopped.
@@ -70,6 +71,9 @@ class Step:
             self.timing.called.add(self.function)
         elif seconds > self.longest * size:
             self.longest = self.timing.longest[self.key] = seconds / size
+        else:
+            return
+        self.limit_for_one = self.limit(1)
 
 
 class Attempt(NamedTuple):
@@ -198,7 +202,8 @@ class Simulation:
         step, call, block = self.generating, self.work.generation.generate, Block(first, last)
         if self.work.faults and (fault := self.work.faults.get((step.key, first, last))):
             return block, KnownFault(fault)
-        self.announce(GENERATE, first, last, first, last, step.limit(last - first, is_whole=True))
+        limit = step.limit_for_one if last - first == 1 else step.limit(last - first, is_whole=True)
+        self.announce(GENERATE, first, last, first, last, limit)
         self.log.caller, block.context = step, self.caller.context.copy()
         rng = generator(call.stream, first)
         generators = [rng]  # data that have to be made again get a generator like it
@@ -236,7 +241,8 @@ class Simulation:
         if self.work.faults and (fault := self.work.faults.get((step.key, start, stop))):
             if not (is_whole and fault.may_have_more_time):
                 return FAILED, KnownFault(fault)
-        self.announce(step.number, block.start, block.stop, start, stop, step.limit(stop - start, is_whole))
+        limit = step.limit_for_one if stop - start == 1 else step.limit(stop - start, is_whole)
+        self.announce(step.number, block.start, block.stop, start, stop, limit)
         self.log.caller = step
         try:
             return block.context.copy().run(self._analyse, analysis, data, f"{start}-{stop}" if piece else start), None

@@ -14,7 +14,7 @@ import platform
 import sys
 import time
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,7 +25,7 @@ from simulator.plan.cells import Cell
 from simulator.runner import guards
 from simulator.runner.audit import Auditor
 from simulator.runner.session import Context, Session
-from simulator.runner.simulation import MAX_BYTES
+from simulator.runner.simulation import MAX_BYTES, Announce
 from simulator.runner.work import IDLE, POSITION, Position
 from simulator.store.parts import Incident, Provenance, Rows, Types, merge_types, write_part
 from simulator.study.code import MAIN, Code
@@ -95,13 +95,13 @@ class Worker:
         self._auditor = Auditor()
         os.environ["NUMBA_CACHE_DIR"] = os.path.join(folder, os.urandom(6).hex())  # see `study_imports`
 
-    def announce(self, work: int, step: int, first: int, last: int, start: int, stop: int, limit: float) -> None:
-        """Say which call is about to be made."""
-        POSITION.pack_into(self._position, 0, next(self._count), work, step, first, last, start, stop, limit)
+    def announcer(self, work: int) -> Announce:
+        """A function that says which call of one of the task's works is about to be made."""
+        return partial(POSITION.pack_into, self._position, 0, next(self._count), work)
 
     def rest(self) -> None:
         """Say that none of the study's code is running."""
-        self.announce(0, IDLE, 0, 0, 0, 0, 0)
+        self.announcer(0)(IDLE, 0, 0, 0, 0, 0)
 
     def position(self) -> Position | None:
         """The call that was announced last, if it may still be running."""
@@ -111,7 +111,7 @@ class Worker:
     def find_spec(self, *_: Any) -> None:
         """As a finder of modules, restart the call's clock at each import, so that imports do not count against it."""
         if position := self.position():
-            self.announce(*position[1:])
+            self.announcer(position.work)(*position[2:])
 
     def preload(self, study: Path) -> None:
         """Import the libraries that a study file begins with."""
@@ -137,7 +137,7 @@ class Worker:
         now = self._folder.stat().st_mtime
         if self._session is None:
             _confirm_versions(context.versions)
-            self._session = Session(context, self.announce, now)
+            self._session = Session(context, self.announcer, now)
             if not context.code.pickled:
                 (self._folder / f"{MAIN}.py").write_text(_STUB)
                 (self._folder / f"{MAIN}.py.pickle").write_bytes(pickle.dumps(context.code))
@@ -214,6 +214,8 @@ class Worker:
         """
         session = self._open(context)
         session.timing.longest |= longest
+        room = MAX_BYTES
+        self._auditor.note_generators()
         computed: list[Rows] = []
         progress: list[Progress] = []
         for index, work in enumerate(works):
@@ -221,7 +223,8 @@ class Worker:
             computed += rows
             progress.append(done)
             seconds -= done.seconds + (done.prepare_seconds if index else 0)
-            if not is_finished or seconds <= 0 or sum(done.nbytes for done in progress) > MAX_BYTES:
+            room -= done.nbytes
+            if not is_finished or seconds <= 0 or room < 0:
                 break
         self.rest()
         parts = []
@@ -236,10 +239,10 @@ class Worker:
     def _compute(self, session: Session, index: int, work: bytes, seconds: float) -> tuple[list[Rows], Progress, bool]:
         """The rows of a work, how far they got, and whether that is its end."""
         with session.simulation(index, work) as simulation:
-            before, began = advance_global_generators(), time.perf_counter()
+            began = time.perf_counter()
             rows = simulation.run(session.reserved, began + seconds)
-            took, used_global = time.perf_counter() - began, before != global_generators()
-        self._auditor.audit(session, index, work, simulation, rows, used_global)
+            took = time.perf_counter() - began
+        self._auditor.audit(session, index, work, simulation, rows)
         steps = grouped([simulation.generating, *simulation.steps], lambda step: step.function)
         progress = Progress(
             stop=rows[0].stop,

@@ -43,7 +43,7 @@ IDLE, PREPARE, GENERATE = -3, -2, -1
 class Position(NamedTuple):
     """The call that a worker is making. It writes this into shared memory, where its death does not erase it."""
 
-    count: int  # type: ignore[assignment]  # of calls, so that each differs from the last
+    serial: int  # tells a call from the same one made before
     work: int  # an index into the task's works
     step: int  # an index into the work's analyses, or IDLE, PREPARE or GENERATE
     block_start: int

@@ -1,7 +1,7 @@
 """The main loop of a worker process. `process.py` starts it and talks to it through its standard input and output.
 
-On Linux the process that is started only imports the engine, and forks the real worker. A fresh worker, for a new run
-or after a crash, then takes milliseconds.
+On Linux the process that is started only imports the engine, and forks. Its child imports the study's libraries
+and, if they start no threads, forks again. A fresh worker, for a new run or after a crash, then takes milliseconds.
 """
 
 import gc
@@ -19,7 +19,8 @@ from typing import IO, Any, NoReturn
 from simulator.errors import InputError, RunError
 from simulator.runner.work import IDLE, POSITION, Position, Stopped
 
-_RENEW = 77  # the exit status of a worker that was asked to make way for a fresh one
+# A worker that is asked to make way for a fresh one says by its exit status whether the study's libraries may stay.
+_RENEW, _REFRESH = 77, 78
 
 
 def main(folder: str, parent: int, lifeline: int, output: int) -> NoReturn:
@@ -34,28 +35,33 @@ def main(folder: str, parent: int, lifeline: int, output: int) -> NoReturn:
     from simulator.runner import tasks
 
     gc.freeze()
-    while sys.platform == "linux" and (child := os.fork()):
-        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        last = Position(*POSITION.unpack_from(position))
-        if status != _RENEW and last.step == IDLE:  # it may have died in the middle of a message
-            os._exit(status % 256)
-        _reply(replies, None if status == _RENEW and last.step == IDLE else Stopped("crash", last, str(status)))
-        POSITION.pack_into(position, 0, 0, 0, IDLE, 0, 0, 0, 0, 0)
-    gc.enable()
     if sys.platform == "linux":
         multiprocessing.set_start_method("fork", force=True)
-    _serve(tasks.Worker(folder, position), requests, replies)
+        _keep_forking(position, replies, serves=(_RENEW, _REFRESH))
+    gc.enable()
+    _serve(tasks.Worker(folder, position), position, requests, replies)
 
 
-def _serve(worker: Any, requests: IO[bytes], replies: IO[bytes]) -> NoReturn:
-    own = os.getpid()
+def _keep_forking(position: mmap.mmap, replies: IO[bytes], serves: tuple[int, ...]) -> None:
+    """Return in a child process, and again in a new one whenever that crashes or ends with a status in `serves`."""
+    while child := os.fork():
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        last = Position(*POSITION.unpack_from(position))
+        if last.step == IDLE and status not in serves:  # it may have died in the middle of a message
+            os._exit(status % 256)
+        POSITION.pack_into(position, 0, 0, 0, IDLE, 0, 0, 0, 0, 0)
+        _reply(replies, None if last.step == IDLE else Stopped("crash", last, str(status)))
+
+
+def _serve(worker: Any, position: mmap.mmap, requests: IO[bytes], replies: IO[bytes]) -> NoReturn:
     while True:
+        own = os.getpid()
         try:
             function, arguments = pickle.load(requests)
         except EOFError:
             os._exit(0)
-        if function == "renew":
-            os._exit(_RENEW)
+        if function in ("renew", "refresh"):
+            os._exit(_RENEW if function == "renew" else _REFRESH)
         try:
             result = getattr(worker, function)(*arguments)
         except MemoryError:
@@ -71,6 +77,9 @@ def _serve(worker: Any, requests: IO[bytes], replies: IO[bytes]) -> NoReturn:
             if stream and not stream.closed:
                 stream.flush()
         _reply(replies, result)
+        if function == "preload" and sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1:
+            gc.freeze()
+            _keep_forking(position, replies, serves=(_REFRESH,))
 
 
 def _reply(replies: IO[bytes], result: Any) -> None:

@@ -133,10 +133,9 @@ class Folder:
         """Mark the folder unfinished, and take away the outputs of the last run. Stored parts stay."""
         if self._set_aside is None:
             with self.locks.briefly():
-                self._take_outputs_away(record)
-                self._replace(CELLS, to_json([vars(cell) for cell in cells]))
+                self._take_outputs_away(record, cells)
 
-    def _take_outputs_away(self, record: Record) -> None:
+    def _take_outputs_away(self, record: Record, cells: list[Cell]) -> None:
         written = self.path / WRITTEN
         names = written.read_text("utf-8", "replace").splitlines() if written.exists() else []
         names = [name for name in names if (self.path / name).is_file()]
@@ -147,6 +146,7 @@ class Folder:
         if (self.path / "run.json").exists():
             shutil.copyfile(self.path / "run.json", self.scratch / "earlier" / "run.json")
         _move(self._set_aside, self.path, self.scratch / "earlier")
+        self._replace(CELLS, to_json([vars(cell) for cell in cells]))
         self._replace("run.json", to_json(replace(record, status="unfinished", stamp=None, outputs={}).fields(), 1))
         self._remove_partial()
 
@@ -169,9 +169,10 @@ class Folder:
         files = [name for name in outputs.checksums if not name.startswith("replicates/")]
         with self.locks.briefly():
             if self._set_aside is None:
-                self._take_outputs_away(record)
+                self._take_outputs_away(record, cells)
             self._remove_partial()
             self._replace(WRITTEN, "".join(f"{name}\n" for name in files).encode())  # so that only these are removed
+            files.sort(key=lambda name: name == "summary.parquet")  # readers take it as the sign that all is there
             _move(["replicates", *files], outputs.path, self.path)
             finished = replace(record, status="complete", outputs=outputs.checksums)
             self._replace("run.json", to_json(finished.fields(), 1))

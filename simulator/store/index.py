@@ -61,6 +61,8 @@ class Span(NamedTuple):
     def clip(self, start: int, stop: int) -> "Span":
         """The replicates of the span that lie in a range."""
         start, stop = max(start, self.start), min(stop, self.stop)
+        if (start, stop) == (self.start, self.stop):
+            return self
         return self._replace(start=start, stop=stop, row=self.row + start - self.start)
 
 
@@ -120,6 +122,8 @@ class Index:
         """The stored spans of a cell, by default within the replicates that it asks for."""
         stop = cell.replicates if stop is None else stop
         held = self.spans.get((cell.shelf, cell.key), [])
+        if len(held) == 1 and start <= held[0].start and held[0].stop <= stop:
+            return held.copy()
         return [span.clip(start, stop) for span in held[slice(*_overlapping(held, start, stop))]]
 
     def missing(self, cell: Cell, start: int, stop: int) -> list[Range]:

@@ -4,6 +4,7 @@ import collections.abc
 import inspect
 import types
 import typing
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -25,11 +26,12 @@ class Annotation:
         self.takes_list = any(issubclass(kind, _LISTS) and not issubclass(kind, str | bytes) for kind in classes)
         self.takes_float = any(issubclass(kind, float | np.floating) for kind in classes)
         self._array = next((kind for kind in kinds if (typing.get_origin(kind) or kind) is np.ndarray), None)
+        self.takes_table = self._array is not None and not any(issubclass(kind, str | PurePath) for kind in classes)
         self._adapter = _adapter(annotation)
 
     def convert(self, level: Any) -> Any:
         """The level as the function gets it. Raises ValueError with the rule that it breaks."""
-        if self._array is not None and isinstance(level, list):
+        if self._array is not None and isinstance(level, list | np.ndarray):
             return _as_array(level, self._array)
         if self._adapter is None:
             return level
@@ -37,7 +39,10 @@ class Annotation:
             return _with_meaning_of(level, self._adapter.validate_python(level))
         except ValidationError as error:
             rules = dict.fromkeys(found["msg"].removeprefix("Input should be ") for found in error.errors())
-            raise ValueError("It should be " + ", or ".join(rules).replace("a valid ", "a ")) from None
+            wording = ", or ".join(rules).replace("an instance of ndarray", "a list or the path of a table")
+            raise ValueError(
+                f"It should be {wording.replace('a valid ', 'a ').replace('a integer', 'an integer')}"
+            ) from None
 
 
 def _alternatives(annotation: Any) -> list[Any]:
@@ -81,7 +86,7 @@ def _in_python_types(annotation: Any) -> Any:
     return annotation
 
 
-def _as_array(level: list[Any], annotation: Any) -> np.ndarray:
+def _as_array(level: Any, annotation: Any) -> np.ndarray:
     """An array of the annotated dtype; without one, whole numbers become floats."""
     array = np.array(level)
     inner = [kind for argument in typing.get_args(annotation)[1:] for kind in typing.get_args(argument)]

@@ -54,7 +54,8 @@ def _environment(variables: Mapping[str, str], folder: str | None) -> Iterator[N
     """Set environment variables and the working folder for a while."""
     before, start = {name: os.environ.get(name) for name in variables}, os.getcwd()
     _set_variables(variables)
-    os.chdir(folder or start)
+    if folder:
+        os.chdir(folder)
     try:
         yield
     finally:

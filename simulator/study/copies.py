@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 ATOMS = {int, float, str, bool, type(None), bytes, complex, np.float64, np.int64, np.bool_}
 GLOBAL_GENERATORS = {id(own.__self__): own.__self__ for own in (np.random.random, random.random)}  # type: ignore[attr-defined]
-GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, np.random.SeedSequence, random.Random)
 MAX_VIEWS = 32  # of one array; more are taken to overlap, since comparing each pair would be slow
 
 _UNCHANGING = (
@@ -76,7 +76,7 @@ class Copier:
 
     def note_view(self, array: np.ndarray) -> None:
         """Raise Overlap if writing to an array would show in one that was noted before, or the other way round."""
-        others = self._views.setdefault(id(_owner(array)), [])
+        others = self._views.setdefault(id(array if array.base is None else _owner(array)), [])
         for other in others:
             can_change = array.flags.writeable or other.flags.writeable
             if can_change and other is not array and (len(others) > MAX_VIEWS or _share_memory(array, other)):
@@ -193,6 +193,9 @@ class Copier:
             return value
 
 
+_WITH_MEMBERS = (Copier._instance, Copier._tuple, Copier._list, Copier._dict)
+
+
 @per_class
 def _handler(kind: type) -> Callable[[Copier, Any], Any] | None:
     """How objects of a class are copied, or None if they cannot change."""
@@ -252,12 +255,12 @@ def _share_memory(first: np.ndarray, second: np.ndarray) -> bool:
 
 def members(value: Any) -> dict[Any, Any]:
     """What a container or a plain object holds, by index, key or attribute."""
-    if isinstance(value, tuple | list):
+    if isinstance(value, (tuple, list)):
         return dict(enumerate(value))
     if isinstance(value, dict):
         return value
     kind: Any = type(value)
-    if isinstance(value, type | types.FunctionType | types.ModuleType):
+    if isinstance(value, (type, types.FunctionType, types.ModuleType)):
         return {}
     attributes = getattr(value, "__dict__", {})
     if slots := _slots(kind):
@@ -267,8 +270,7 @@ def members(value: Any) -> dict[Any, Any]:
 
 def has_members(value: Any) -> bool:
     """Whether `members` gives all the state of a value."""
-    kind: Any = type(value)
-    return _handler(kind) in (Copier._tuple, Copier._list, Copier._dict, Copier._instance)
+    return _handler(type(value)) in _WITH_MEMBERS
 
 
 def arrays(value: Any, depth: int = 6) -> Iterator[Any]:

@@ -6,6 +6,7 @@ A dependency is a key, "KIND NAME", and a state. The kinds are:
     named     a file that its code or a script names, which a compiled library or another program may open
     tree      a folder with all that is in it
     listing   the names in a folder
+    status    the size and the time of a file
     absent    a path that it looked for and did not find
     variable  an environment variable
     output    a file that it wrote, which is therefore none of the above
@@ -31,7 +32,7 @@ _IN_STUDY = "$STUDY" + os.sep
 # These say where or how a process runs, and differ between the jobs of one run.
 _PLACE_VARIABLES = re.compile(
     r"(SLURM|PBS|SGE|LSB|DASK|XDG|MALLOC|PYTEST)_.*|.*_THREADS|TMPDIR|TE?MP|HOME|HOSTNAME|USER|LOGNAME|PATH|(OLD)?PWD"
-    r"|SHLVL|_|PYTHONHASHSEED|NUMBA_CACHE_DIR|JOBLIB_MULTIPROCESSING|ARROW_DEFAULT_MEMORY_POOL|CUDA_VISIBLE_DEVICES"
+    r"|SHLVL|_|PYTHONHASHSEED|NUMBA_CACHE_DIR|JOBLIB_MULTIPROCESSING|\w*ARROW_\w+|CUDA_VISIBLE_DEVICES"
 )
 
 
@@ -74,6 +75,8 @@ class Surroundings:
             if kind == "tree":
                 files = islice(files_within(path), MAX_TREE_FILES)
                 return digest([(os.path.relpath(file, path), self._hash(file)) for file in files])
+            if kind == "status":
+                return digest(os.path.getsize(path), os.path.getmtime(path))
             if kind == "absent":
                 return "present" if os.path.exists(path) else MISSING
             return self._hash(path)

@@ -24,7 +24,7 @@ _REFLECTING_ATTRIBUTES = {"modules", "__globals__", "f_globals", "_getframe", "_
 _EVALUATORS = {"formula", "from_formula", "patsy", "formulaic", "numexpr", "sympy", "query", "eval"}
 
 _WORD = re.compile(r"[^\W\d]\w*")
-_CALLED_WORD = re.compile(r"(?<=@)\w+|\b\w+(?=\s*\()")
+CALLED_WORD = re.compile(r"(?<=@)\w+|\b\w+(?=\s*\()")
 
 
 @dataclass
@@ -134,7 +134,7 @@ class Fingerprinter:
             yield from self._named(module, [member, "__getattr__"])
 
     def _in_text(self, text: str, evaluates_text: bool) -> Iterator[Statement]:
-        words = set(_CALLED_WORD.findall(text))
+        words = set(CALLED_WORD.findall(text))
         if evaluates_text:
             words |= set(_WORD.findall(text)) - self.listed
         for module in self.modules:
@@ -142,13 +142,15 @@ class Fingerprinter:
                 yield from self.definers.get((module, word), ())
 
     def _effects(self, module: str) -> list[Statement]:
-        """The statements that count for every function. `_ = np.seterr(...)` is one, since nothing uses its name."""
-        return [
-            statement
-            for statement in self.modules[module]
-            if not statement.is_definition
-            or (statement.assigns_a_call and not self.users[statement] and not statement.defines & self.listed)
-        ]
+        """The statements that count for every function."""
+        return [own for own in self.modules[module] if not own.is_definition or self._is_there_for_effect(own)]
+
+    def _is_there_for_effect(self, statement: Statement) -> bool:
+        """Whether nothing uses a definition that runs code, as with `_ = np.seterr(...)` or a library's decorator."""
+        if self.users[statement] or statement.defines & self.listed:
+            return False
+        is_own_decorator = any(not other.imports for other in self._named(statement.module, statement.runs))
+        return statement.assigns_a_call or (statement.is_handed_over and not is_own_decorator)
 
     def _fingerprint(self, roots: list[Statement]) -> Fingerprint:
         reached, sharing_state = self._reach(roots, evaluates_text=False)

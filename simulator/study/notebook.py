@@ -20,7 +20,7 @@ from xxhash import xxh3_128
 
 from simulator.study.code import Code
 from simulator.study.copies import GLOBAL_GENERATORS
-from simulator.study.fingerprint import Fingerprint
+from simulator.study.fingerprint import CALLED_WORD, Fingerprint
 from simulator.study.libraries import is_users, is_users_module
 from simulator.values import digest
 
@@ -40,21 +40,27 @@ class LiveFingerprinter:
         self.names, self.code = names, code
         self.modules: set[str] = set()
         self._digests: list[str] = []
+        self._named_in_text: list[tuple[FunctionType, str]] = []  # globals that a formula or a query may use
 
     def of_function(self, name: str) -> Fingerprint:
         """The fingerprint of a function of the study."""
         found = Fingerprint("")
-        found.digest = self._hash(self.names[name], found)
+        found.digest = self._hash([self.names[name], np.geterr()], found)
         self._digests.append(found.digest)
         return found
 
     def of_text(self, text: str, evaluates_text: bool) -> str:
-        """Text cannot name code here, because workers get only what the functions themselves use."""
+        """A level cannot name code here, because workers get only what the functions themselves use."""
         return ""
 
     def of_everything(self) -> str:
         """A hash of all the functions that were fingerprinted."""
         return digest(sorted(self._digests))
+
+    def pickled(self, names: list[str]) -> bytes:
+        """The pickle of these functions, once they have been fingerprinted."""
+        named = [(function, word, function.__globals__[word]) for function, word in self._named_in_text]
+        return _pickle_by_value(_Study({name: self.names[name] for name in names}, named), self.modules)
 
     def _hash(self, root: Any, found: Fingerprint) -> str:
         """Visit each value once, without recursion, so that cycles and long chains cost only their size."""
@@ -113,6 +119,11 @@ class LiveFingerprinter:
         for instruction in _instructions(value.__code__):
             if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
                 members.append(value.__globals__.get(instruction.argval))
+            elif isinstance(instruction.argval, str) and instruction.opname == "LOAD_CONST":
+                for word in CALLED_WORD.findall(instruction.argval):
+                    if word in value.__globals__:
+                        members.append(value.__globals__[word])
+                        self._named_in_text.append((value, word))
             elif instruction.opname == "IMPORT_NAME" and instruction.argval:
                 members += self._imported(instruction.argval.partition(".")[0], found)
         return members
@@ -154,6 +165,23 @@ def _state(value: Any) -> list[Any]:
     return [list(item) if isinstance(item, Iterator) else item for item in state]
 
 
+class _Study:
+    """Unpickles as its functions, with the globals that their text names and with NumPy's error settings."""
+
+    def __init__(self, functions: dict[str, Any], named: list[tuple[FunctionType, str, Any]]) -> None:
+        self.arguments = (functions, named, np.geterr())
+
+    def __reduce__(self) -> Any:
+        return _restore, self.arguments
+
+
+def _restore(functions: dict[str, Any], named: list[tuple[FunctionType, str, Any]], errors: Any) -> dict[str, Any]:
+    for function, word, value in named:
+        function.__globals__[word] = value
+    np.seterr(**errors)
+    return functions
+
+
 class _Pickler(cloudpickle.Pickler):
     """Also pickles the two caches of functools, and leaves each process its own global generators."""
 
@@ -175,7 +203,7 @@ def _global_generator(index: int) -> Any:
     return list(GLOBAL_GENERATORS.values())[index]
 
 
-def pickle_by_value(value: Any, modules: set[str]) -> bytes:
+def _pickle_by_value(value: Any, modules: set[str]) -> bytes:
     """Pickle functions together with the user's modules that they use."""
     new = modules - cloudpickle.list_registry_pickle_by_value()
     added = [sys.modules[name] for name in new if name in sys.modules]

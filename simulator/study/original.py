@@ -162,14 +162,15 @@ def _is_unchanged(copied: Any, original: Any, twin: _Twin, pairs: dict[int, tupl
         return pairs[key][1] is original
     if kind not in ATOMS:
         pairs[key] = (copied, original)
-    if kind is types.FunctionType:
+    if has_members(copied):
+        mine, theirs = members(copied), members(original)
+    elif kind is types.FunctionType:
         states = [(f.__code__, f.__defaults__, [c.cell_contents for c in f.__closure__ or ()]) for f in pairs[key]]
         return _is_unchanged(states[0], states[1], twin, pairs)
-    if kind is types.MethodType:
+    elif kind is types.MethodType:
         return copied.__func__ is original.__func__ and _is_unchanged(copied.__self__, original.__self__, twin, pairs)
-    if not has_members(copied):
+    else:
         return have_equal_state(copied, original)
-    mine, theirs = members(copied), members(original)
     if len(mine) != len(theirs):
         source = TWINS.get(key, twin)
         shared = ((name, source.results.get((id(source.original), name))) for name in mine if name not in theirs)

@@ -5,6 +5,7 @@ Python's audit events show most of them. Looking for a file and reading a variab
 so the files that the study and its scripts name count as used.
 """
 
+import glob
 import inspect
 import math
 import os
@@ -42,7 +43,9 @@ _SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/run", "/bin", "/sbin", "/lib", "/u
 _INSTALLED = tuple(os.path.join(folder, "") for folder in (*_SYSTEM, STANDARD_LIBRARY, sysconfig.get_path("scripts")))
 _SCRIPTS = (".py", ".r", ".sh", ".jl", ".m", ".stan", ".do", ".pl")
 _WRITES = os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_CREAT
-_TOKEN = re.compile(r"[\w./\\~+-]+")
+_TOKEN = re.compile(r"[\w./\\~+*-]+")
+_PLACEHOLDER = re.compile(r"\{[^{}]*\}|%[\d.]*[sdifg]")
+_SUFFIX = re.compile(r"\.[A-Za-z]\w*$")
 _VARIABLE = re.compile(r"\b[A-Z][A-Z0-9_]+\b")
 
 
@@ -89,9 +92,26 @@ class Recorder:
                 continue
             self._scanned.add((text, line))
             self._note_variables(text, line)
+            file_names = {token for token in _TOKEN.findall(_PLACEHOLDER.sub("*", text)) if _SUFFIX.search(token)}
             for base in dict.fromkeys([folder, os.path.dirname(folder), os.getcwd()]):
-                for spelling in {os.path.expanduser(text), text.lstrip("/")} - {""}:
+                for spelling in {os.path.expanduser(text), text.lstrip("/"), *file_names} - {""}:
                     self._note_named(os.path.normpath(os.path.join(base, spelling)), line, spelling)
+            for pattern in file_names:
+                self._note_matches(pattern, line, may_grow="*" in text)
+
+    def _note_matches(self, pattern: str, line: Line, may_grow: bool) -> None:
+        """Count the files that a computed name may mean, such as f"crit{n}.csv" or name + ".csv"."""
+        pattern = re.sub(r"^(?=[._]\w)", "*", pattern.removeprefix("*/"))
+        if "*" not in pattern or pattern.endswith(".py"):
+            return
+        for base in {self.surroundings.folder, os.getcwd()}:
+            for depth in ("", "*"):
+                paths = glob.iglob(os.path.join(glob.escape(base), depth, pattern))
+                for path in islice(paths, MAX_NAMED_FILES):
+                    if not holds_results(os.path.dirname(path)):
+                        self._note_named(os.path.normpath(path), line)
+                        if may_grow:
+                            self._unsettled[f"listing {self.surroundings.name_of(os.path.dirname(path))}"].add(line)
 
     def dependencies(self, lines: Mapping[str, list[tuple[int, int]]] | None = None) -> Dependencies:
         """What has been used so far by these lines of each file; by default, by any code."""
@@ -172,6 +192,9 @@ class Recorder:
 
     def on_absence(self, path: Any) -> None:
         self._note_unsettled("absent", path)
+
+    def on_status(self, path: Any) -> None:
+        self._note_unsettled("status", path)
 
     def on_exec(self, code: Any) -> None:
         """Python code is run that is not in the snapshot, so it is in no fingerprint."""
@@ -325,11 +348,17 @@ def _add_audit_hook() -> None:
 
 def _watched_stat(path: Any, **options: Any) -> os.stat_result:
     try:
-        return _STAT(path, **options)
+        status = _STAT(path, **options)
     except FileNotFoundError:
         if _recorder:
             _recorder.handle(Recorder.on_absence, path)
         raise
+    frame = inspect.currentframe()
+    while frame and frame.f_code.co_name in ("_watched_stat", "stat", "getmtime", "getctime", "getsize"):
+        frame = frame.f_back
+    if _recorder and frame and _is_users_frame(frame):  # and not a library that only asks whether it exists
+        _recorder.handle(Recorder.on_status, path)
+    return status
 
 
 class _WatchedEnviron(_ENVIRON):  # type: ignore[misc, valid-type]

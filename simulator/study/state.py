@@ -105,14 +105,14 @@ class _Hasher(pickle.Pickler):
         return NotImplemented
 
 
-def global_generators() -> list[tuple[int, int]]:
-    """For NumPy's and Python's global generator: a hash of its words, and how many of them it has used."""
+def global_generators() -> list[tuple[Any, int]]:
+    """For NumPy's and Python's global generator: its words, and how many of them it has used."""
     state = np.random.get_state(legacy=False)["state"]  # type: ignore[call-overload]
     words = random.getstate()[1]
-    return [(hash(state["key"].tobytes()), state["pos"]), (hash(words[:-1]), words[-1])]
+    return [(state["key"].tobytes(), state["pos"]), (words[:-1], words[-1])]
 
 
-def advance_global_generators() -> list[tuple[int, int]]:
+def advance_global_generators() -> list[tuple[Any, int]]:
     """Draw from the global generators and return their state, so that seeding them again shows as a change."""
     np.random.random()
     random.random()

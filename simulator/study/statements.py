@@ -11,6 +11,7 @@ from typing import NamedTuple
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
 _MUTABLE = (ast.Call, ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp, ast.GeneratorExp)
+_WRAPPERS = {"dataclass", "cache", "lru_cache", "njit", "jit", "vectorize", "guvectorize", "contextmanager", "errstate"}
 _SEEDERS = {"default_rng", "RandomState", "Random", "SeedSequence", "PCG64", "MT19937", "seed", "manual_seed"}
 
 
@@ -32,6 +33,7 @@ class Statement:
     imports: list[Import] = field(default_factory=list)
     is_definition: bool = False  # it binds names; any other statement is there for its effect
     assigns_a_call: bool = False
+    is_handed_over: bool = False  # to a decorator that may keep it, as a library's registry does
     holds_state: bool = False  # what it defines can change afterwards
     fixes_a_seed: bool = False
 
@@ -80,6 +82,8 @@ def _describe(node: ast.stmt, module: str, package: str) -> Statement:
     if has_call or is_decorated or isinstance(node, ast.ClassDef):
         statement.runs = {inner.id for inner in evaluated if isinstance(inner, ast.Name)}
     statement.fixes_a_seed &= isinstance(node, _DEFINITIONS)  # on import, a seed only makes a constant
+    decorators = [getattr(own, "func", own) for own in getattr(node, "decorator_list", [])]
+    statement.is_handed_over = any(ast.unparse(own).rpartition(".")[2] not in _WRAPPERS for own in decorators)
     statement.assigns_a_call = has_call and not isinstance(node, _DEFINITIONS)
     statement.holds_state |= any(isinstance(inner, _MUTABLE) for inner in evaluated) or _may_cache(node)
     return statement
@@ -98,6 +102,10 @@ def _note(statement: Statement, node: ast.AST, package: str) -> None:
     """Add what one node shows. A docstring is removed before the walk comes to it."""
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
         statement.strings.append(node.value)
+    elif isinstance(node, ast.JoinedStr):
+        statement.strings.append(
+            "".join(str(part.value) if isinstance(part, ast.Constant) else "{}" for part in node.values)
+        )
     elif isinstance(node, ast.Attribute):
         statement.attributes.add(node.attr)
     elif isinstance(node, ast.Call):

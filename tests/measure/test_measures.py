@@ -23,6 +23,11 @@ def test_intervals_cover_after_stopping_at_a_precision(tmp_path):
     assert (abs(covered - 0.95) < 3 * np.sqrt(0.95 * 0.05 / 500)).all()
 
 
+def test_a_long_tail_is_met_before_stopping(tmp_path):
+    covered = CALIBRATION["coverage_after_stopping"](tmp_path, 200, ["lognormal"], mcse=0.03)
+    assert abs(covered.item() - 0.95) < 3 * np.sqrt(0.95 * 0.05 / 200)
+
+
 def test_measures_agree_with_exact_answers_and_a_wrong_estimator_does_not(lab):
     lab.study(VECTORISED, "def shrunk(data):\n    return {'estimate': 0.9 * data.mean(-1), 'se': mean(data)['se']}")
     truth, t = {"truth": "shift"}, stats.t.ppf(0.975, 4)

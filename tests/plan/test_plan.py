@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 from lab import BOTH_FORMS, assert_same
-from simulator.plan.streams import LARGEST_BLOCK, block_of, generator
+from simulator.plan.streams import LARGEST_BLOCK, block_of, generator, is_used, words_drawn
 
 
 def estimates(results, method, **levels):
@@ -96,6 +96,15 @@ def test_neighbouring_streams_are_independent_and_can_spawn():
     children = [[child.random() for child in generator("s", 0).spawn(2)] for _ in range(2)]
     assert children[0] == children[1]
     assert len(set(children[0])) == 2
+
+
+def test_a_generator_shows_how_much_was_drawn_from_it():
+    """Block sizes rest on the counter in SFC64's state. This fails if NumPy moves it."""
+    drawn, spawned = generator("s", 0), generator("s", 0)
+    assert not is_used(drawn)
+    drawn.random(5)
+    spawned.spawn(1)
+    assert (words_drawn(drawn), is_used(spawned)) == (5, True)
 
 
 def test_large_data_get_small_blocks_even_if_generate_reduces_them(lab):

@@ -3,31 +3,47 @@ import random
 import signal
 import sys
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
 
 import simulator
 from lab import CHECKS, ONE_BY_ONE, WAIT, assert_same, is_alive, wait_until
+from simulator.store.folder import Folder
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
+ROUNDS = int(os.environ.get("CRASH_ROUNDS", 2))
 SLOW = "import time\ndef slow(data, pause=0.002):\n    log('slow')\n    time.sleep(pause)\n    return mean(data)"
 
 
-def test_runs_killed_at_random_moments_resume_to_the_same_results(lab):
-    """Set CRASH_ROUNDS for more rounds."""
-    lab.study(ONE_BY_ONE, SLOW)
-    lab.save(replicates=200, design={"n": [5, 6, 7]}, methods=["slow", "noisy"])
+@pytest.mark.timeout(120 + 30 * ROUNDS)
+def test_runs_killed_and_read_at_random_moments_resume_to_the_same_results(lab):
+    """One replicate in 60 or so crashes, and as many stall. Set CRASH_ROUNDS for more rounds."""
+    fragile = """
+        import os
+        def fragile(data):
+            if data[0] > 2.1: os._exit(1)
+            if data[0] < -2.1: time.sleep(3600)
+            return mean(data)
+    """
+    lab.study(ONE_BY_ONE, SLOW, fragile)
+    lab.save(replicates=100, design={"n": [5, 6, 7]}, methods=["slow", "noisy", "fragile"], timeout=0.3, figures=[])
     began = time.monotonic()
     assert lab.start().wait(WAIT) == 0
     whole, rng = time.monotonic() - began, random.Random(1)
     clean = lab.out.rename(lab.folder / "clean")
-    for round in range(int(os.environ.get("CRASH_ROUNDS", 2))):
+    assert len(simulator.load(clean).record["troubles"]) == 2
+    for round in range(ROUNDS):
         lab.out = lab.folder / f"round-{round}"
         for _ in range(rng.randint(1, 2)):
             process = lab.start()
-            time.sleep(rng.uniform(0.2, 1) * whole)
+            time.sleep(rng.uniform(0.1, 0.5) * whole)
+            if (record := Folder(lab.out).record()) and record.status == "unfinished":
+                with suppress(simulator.RunError):  # it has just finished, and still holds its lock
+                    lab.rebuild(lab.out.name)
+            time.sleep(rng.uniform(0, 0.4) * whole)
             process.kill()
             process.wait(WAIT)
             if (lab.out / "summary.parquet").exists():

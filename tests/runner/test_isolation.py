@@ -1,11 +1,14 @@
 """Each function sees what it would in plain Python, whatever else runs and whatever ran before."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import simulator
-from lab import CHECKS, ONE_BY_ONE, mcses, row
+from lab import CHECKS, ONE_BY_ONE, WAIT, mcses, row
 
 IMPORTS = """
     import threading, types, warnings
@@ -159,13 +162,22 @@ def test_settings_that_a_method_changes_do_not_reach_the_next(lab):
     [
         "SEEN = {}\ndef median(data):\n    SEEN['x'] = 1\n    return {'x': 1}\ndef mean(data): return {'x': len(SEEN)}",
         "SEEN = []\ndef mean(data):\n    if data[0] > 2: SEEN.append(1)\n    return {'x': len(SEEN)}",
+        "import functools\nones = functools.cache(lambda: np.ones(1))\n"
+        "def median(data): return {'x': ones().fill(0) if data[0] > 2 else 1}\ndef mean(data): return {'x': ones()[0]}",
+        "import csv\ndef median(data): return {'x': csv.field_size_limit(5) * 0 if data[0] > 2.5 else 1}\n"
+        "def mean(data): return {'x': csv.field_size_limit()}",
     ],
-    ids=["between_methods", "between_replicates"],
+    ids=["between_methods", "between_replicates", "cached_array", "library_setting"],
 )
-def test_outcomes_that_depend_on_earlier_calls_are_refused_each_time(lab, source):
+def test_outcomes_that_depend_on_earlier_calls_are_refused_and_not_reused(lab, source):
     lab.study(ONE_BY_ONE, source)
-    for _ in range(2):
-        assert "leaves something behind" in lab.refusal(replicates=2000, methods=["median", "mean"])
+    assert "leaves something behind" in lab.refusal(replicates=2000, methods=["median", "mean"])
+    try:
+        again = lab.run().replicates("mean")  # it may now be computed without the other method
+    except simulator.InputError as error:
+        assert "leaves something behind" in str(error)
+    else:
+        pd.testing.assert_frame_equal(again, lab.run("alone", methods=["mean"]).replicates("mean"))
 
 
 def test_block_sizes_do_not_depend_on_what_a_worker_has_cached(lab):
@@ -207,6 +219,37 @@ def test_replicates_that_repeat_in_one_condition_are_refused(lab, shape, prepare
         def mean(data): return {{"x": data.mean(-1)}}
     """)
     assert "other than its `rng`" in lab.refusal(design={"n": [5, 6, 7]})
+
+
+@pytest.mark.parametrize(
+    ("prepared", "draw"),
+    [("rng", "prepared.normal() if x > 2.3 else x"), ("np.random.SeedSequence(1)", "x + len(prepared.spawn(1))")],
+)
+def test_a_rare_or_partial_draw_from_prepared_is_refused(lab, prepared, draw):
+    lab.study(f"""
+        import numpy as np
+        def prepare(rng): return {prepared}
+        def generate(rng, prepared, n):
+            x = rng.normal()
+            return {draw}
+        def mean(data): return {{"x": data}}
+    """)
+    assert "a generator in what `prepare` returned" in lab.refusal(replicates=1000)
+
+
+def test_functions_from_a_script_bring_its_error_settings_and_the_globals_that_their_text_names(lab):
+    script = """
+        import numpy as np, pandas as pd, simulator
+        np.seterr(all="raise")
+        CUT = 3
+        def generate(rng): return rng.normal()
+        def mean(data):
+            return {"x": pd.DataFrame({"a": [1]}).eval("a * @CUT")[0], "raises": np.geterr()["divide"] == "raise"}
+        config = {"study": generate, "seed": 1, "replicates": 5, "design": {}, "methods": [mean]}
+        assert simulator.run(config, report=False).summary.value.tolist() == [3, 1]
+    """
+    lab.study(script, name="script.py")
+    subprocess.run([sys.executable, "script.py"], cwd=lab.folder, check=True, timeout=WAIT)
 
 
 @pytest.mark.parametrize(
@@ -256,7 +299,7 @@ def test_a_level_of_another_kind_than_its_annotation_is_refused(lab, annotation,
 
 def test_replay_uses_the_stored_config_and_says_when_it_cannot_give_the_stored_replicate(lab):
     lab.study(
-        ONE_BY_ONE.replace("rng.normal(shift", "rng.normal(shift + os.stat(f'{__file__}{7}').st_size"), "import os"
+        ONE_BY_ONE.replace("rng.normal(shift", "rng.normal(shift + os.lstat(f'{__file__}{7}').st_size"), "import os"
     )
     lab.study("", name="study.py7")
     results = lab.run()

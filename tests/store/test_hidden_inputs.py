@@ -39,8 +39,10 @@ def reruns_right(lab, change):
         "def k_one(): return 1\ndef value(): return getattr(sys.modules[__name__], 'k_' + 'one')()",
         "import enum\nclass K(str, enum.Enum):\n    A = ' 1'\ndef value(k=K.A): return k.value",
         "import pandas as pd\nK = 1\ndef value(): return pd.DataFrame({'a': [5]}).eval('a * @K')[0]",
+        "import pandas as pd\n@pd.api.extensions.register_series_accessor('k')\nclass K:\n"
+        "    def __init__(self, _): self.k = 1\ndef value(): return pd.Series([0]).k.k",
     ],
-    ids=["lookup", "enum", "text"],
+    ids=["lookup", "enum", "text", "registered"],
 )
 def test_code_that_is_reached_indirectly(lab, source):
     lab.study(HEAD, source, RARE)
@@ -66,11 +68,12 @@ def test_a_helper_that_a_formula_names_also_from_the_config(lab):
         ("def value(): return (HERE / ('k' + '.txt')).read_text()", "k.txt", "1"),
         ("K = np.loadtxt(HERE / ('k' + '.txt'))\ndef value(): return K", "k.txt", "1"),
         ("import pyarrow.csv as c\ndef value(): return c.read_csv(str(HERE / 'k.csv'))[0][0].as_py()", "k.csv", "k\n1"),
+        ("import pyarrow.csv as c\ndef value(): return c.read_csv(f'{HERE}/k{7}.csv')[0][0].as_py()", "k7.csv", "k\n1"),
         ("def value(): return os.popen(f'sh {HERE}/' + 'k' + '.sh').read()", "k.sh", "echo 1"),
         ("import runpy\ndef value(): return runpy.run_path(HERE / 'a' / 'b.py')['K']", "a/b.py", "K = 1"),
         ("def value():\n    sys.path.append(f'{HERE}/{7}')\n    import late\n    return late.K", "7/late.py", "K = 1"),
     ],
-    ids=["opened", "on_import", "compiled_reader", "script", "run_path", "late_import"],
+    ids=["opened", "on_import", "compiled_reader", "computed_name", "script", "run_path", "late_import"],
 )
 def test_a_file_that_the_study_reads_or_runs(lab, source, name, text):
     lab.study(HEAD, source, RARE)
@@ -90,6 +93,12 @@ def test_a_file_that_appears(lab, look):
     lab.study(HEAD, f"def value(): return {look}", RARE)
     (lab.folder / "7").mkdir()
     reruns_right(lab, (lab.folder / "7" / "new").touch)
+
+
+def test_the_size_or_time_of_a_file(lab):
+    lab.study(HEAD, "def value(): return os.path.getsize(HERE / str(7))", RARE)
+    lab.study("1", name="7")
+    reruns_right(lab, lambda: lab.study("11", name="7"))
 
 
 @pytest.mark.parametrize("look", ["os.getenv('m' + 'u', 1)", "dict(os.environ).get('MU', 1)"])
@@ -135,7 +144,7 @@ def test_numbas_cache_does_not_keep_old_code(lab):
 
 
 def test_what_nothing_records_is_found_by_computing_again_and_going_back_is_free(lab, capsys):
-    lab.study(HEAD, "def mean(data): return {'x': data[0] + os.stat(f'{HERE}/{7}').st_size}")
+    lab.study(HEAD, "def mean(data): return {'x': data[0] + os.lstat(f'{HERE}/{7}').st_size}")
     lab.study("1", name="7")
     reruns_right(lab, lambda: lab.study("11", name="7"))
     assert "came out differently" in capsys.readouterr().out

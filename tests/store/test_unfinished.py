@@ -19,7 +19,7 @@ def files(folder):
 
 
 def test_a_partial_report_shows_every_condition_and_leaves_the_run_alone(lab):
-    slow = "def slow(data):\n    if not os.stat(f'{__file__}{7}').st_size: time.sleep(0.01)\n    return mean(data)"
+    slow = "def slow(data):\n    if not os.lstat(f'{__file__}{7}').st_size: time.sleep(0.01)\n    return mean(data)"
     lab.study(ONE_BY_ONE, "import os, time", slow)
     lab.study("", name="study.py7")
     lab.save(replicates=3000, design={"n": [5, 6, 7, 8, 9]}, methods=["slow"], figures=[])

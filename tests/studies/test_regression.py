@@ -9,7 +9,6 @@ import regression
 from _glm import Poisson
 
 KUBO = {"n": 50, "family": "poisson", "coefficients": [np.log(8), 0]}
-TABLE = np.array([[1.5, 2], [3, -4], [5, 0.25], [0, 1]])
 
 
 @pytest.mark.parametrize("x", ["fixed", "redrawn"])
@@ -29,10 +28,9 @@ def test_glm_fits_match_statsmodels(condition, family, intercept, x):
             assert block.data.kl[k, -1] == pytest.approx(-law.entropy(mean).sum() - expected, abs=1e-6)
 
 
-def test_gaussian_fits_match_statsmodels_on_a_users_columns(condition, tmp_path):
+def test_gaussian_fits_match_statsmodels_on_a_users_columns(condition):
     x = np.random.default_rng(2).normal(100, 5, (20, 2))
-    np.savetxt(tmp_path / "x.csv", x, delimiter=",")
-    block = condition(regression, 1, coefficients=[1, 2, 0], x=str(tmp_path / "x.csv"), variance="estimated", sigma=2)
+    block = condition(regression, 1, coefficients=[1, 2, 0], x=x, variance="estimated", sigma=2)
     y = 2 * next(block.data.samples())[1][0]
     for k in (1, 2, 3):
         assert block.run("fit", k=k)["loglik"] == pytest.approx(sm.OLS(y, sm.add_constant(x)[:, :k]).fit().llf)
@@ -104,9 +102,8 @@ def is_separated(x, y, family):
 
 @pytest.mark.parametrize("family", ["binomial", "poisson"])
 @pytest.mark.parametrize("grouped", [False, True])
-def test_exactly_the_separated_samples_are_missing(condition, tmp_path, family, grouped):
-    np.savetxt(tmp_path / "x.csv", np.column_stack([np.arange(12) % 2, np.arange(12) / 6 - 1]), delimiter=",")
-    x = str(tmp_path / "x.csv") if grouped else "fixed"
+def test_exactly_the_separated_samples_are_missing(condition, family, grouped):
+    x = np.column_stack([np.arange(12) % 2, np.arange(12) / 6 - 1]) if grouped else "fixed"
     block = condition(regression, 120, n=12, family=family, coefficients=[-1.5, 1, 1], x=x)
     separated = [is_separated(block.data.basis[:, 0].T, y, family) for y in block.data.y]
     assert 0 < sum(separated) < 120
@@ -121,44 +118,10 @@ def test_a_fit_does_not_depend_on_the_rest_of_its_batch(condition):
 
 
 @pytest.mark.parametrize(
-    "text",
-    [
-        "1.5,2\n3,-4\n5,.25\n0,1",
-        '\ufeff"dose","年齢"\r\n1.5,2\r\n3,-4\r\n5,.25\r\n0,1\r\n\r\n',
-        "\ufeff1.5;2\n3;-4\n5;.25\n0;1\n",
-        "My design\n\na;b\n1,5;2\n;\n3;-4\n5;0,25\n0;1\n",
-        ",0,1\n0,1.5,2\n1,3,-4\n2,5,.25\n3,0,1",
-    ],
-)
-def test_csv_dialects_give_the_same_columns(tmp_path, text):
-    (tmp_path / "x.csv").write_bytes(text.encode())
-    assert regression.prepare(None, [1, 2, 3], x=str(tmp_path / "x.csv")).eta[0] == pytest.approx(1 + TABLE @ [2, 3])
-
-
-@pytest.mark.parametrize(
-    ("content", "words"),
-    [
-        (b"", "no rows"),
-        (b"a,b\n", "no rows"),
-        (b"0,1\n3,4\n", "may be a header"),
-        (b"1,\n3,4\n5,6\n7,9\n", "line 1"),
-        (b"a,sex\n1,f\n3,4\n", "'f' in column sex"),
-        (b"\xff\xfe1\x00", "UTF-8"),
-        (b"1\n2\n3\n", "coefficients needs 2 values"),
-        (b"1,2\n1,3\n1,5\n", "linearly dependent"),
-    ],
-)
-def test_bad_files_are_refused(refusal, tmp_path, content, words):
-    (tmp_path / "x.csv").write_bytes(content)
-    assert words in refusal(regression, "fit", coefficients=[1, 2, 3], x=str(tmp_path / "x.csv"), k=1)
-
-
-@pytest.mark.parametrize(
     ("settings", "words"),
     [
         ({"k": 3}, "at most the number of coefficients"),
         ({"n": None}, "n is needed"),
-        ({"x": "fixd"}, "fixed, redrawn or the path"),
         ({"criterion": "tic"}, "needs the gaussian family"),
         ({"variance": "estimated"}, "belong to the gaussian family"),
         ({"coefficients": [50, 0]}, "log scale"),
