@@ -13,11 +13,23 @@ STUDY = str(Path(__file__).parent / "studies" / "calibration.py")
 TRUTH, RIVAL = {"truth": 1}, {"versus": "second"}
 MEASURES = [
     {"mean": {"of": "estimate"}},
-    *["sd", {"quantile": {"q": [0.05, 0.5]}}, {"frequency": {"of": "rounded"}}],
+    *[
+        "sd",
+        "median",
+        "trimmed_mean",
+        "median_error",
+        "correlation",
+        {"quantile": {"q": [0.05, 0.5]}},
+        {"frequency": {"of": "rounded"}},
+    ],
     *[{name: TRUTH} for name in ("bias", "relative_bias", "mse", "rmse", "coverage")],
     *["empirical_se", "model_se", "model_se_error", "bias_eliminated_coverage", "width", "rejection", "inverse"],
     *[{name: RIVAL} for name in ("relative_precision", "difference", "ratio")],
     *[{name: RIVAL | TRUTH | {"name": f"{name} in MSE"}} for name in ("difference", "ratio")],
+    *[
+        {"difference": RIVAL | {"name": f"difference in {name}", "measure": name}}
+        for name in ("median", "trimmed_mean")
+    ],
     {
         "mean": {
             "of": "estimate",
@@ -44,6 +56,10 @@ def ratios(folder, studies, replicates=1000):
     for name, common in (("crossing", []), ("crossing, common numbers", ["shift"])):
         rows = _run(folder, studies, replicates, [0.25, 1.25], ["first"], measures=crossing, common=common)
         found.append(rows[rows.measure == "crossing"].assign(measure=name))
+    for name, common in (("calibrated power", []), ("calibrated power, common numbers", ["shift"])):
+        power = [{"rejection": {"name": name, "calibrate": {"shift": -1}}}]
+        rows = _run(folder, studies, replicates, [-1, 0], ["first"], measures=power, common=common)
+        found.append(rows[rows["shift"] == 0])
     rows = pd.concat(found)
     pointed = rows.measure.isin(["quantile", "frequency"])
     rows["measure"] += rows.point.map(" {:g}".format).where(pointed, "")
@@ -59,7 +75,7 @@ def coverage_after_stopping(folder, studies, laws=("normal", "skewed"), mcse=0.0
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if sys.argv[1:] else 2000
+    count = int(sys.argv[1]) if sys.argv[1:] else 1000
     with tempfile.TemporaryDirectory() as scratch:
         print(ratios(scratch, count).round(2).to_string(), coverage_after_stopping(scratch, count), sep="\n")
         print(coverage_after_stopping(scratch, count, ["lognormal"], mcse=0.03))

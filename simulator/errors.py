@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import traceback
 from collections.abc import Iterable
 from pathlib import Path
@@ -40,6 +41,18 @@ def unknown(what: str, name: object, allowed: Iterable[object]) -> str:
     nearest = difflib.get_close_matches(str(name).lower(), names, n=1)
     hint = f" Did you mean '{names[nearest[0]]}'?" if nearest else ""
     return f"unknown {what} '{name}'.{hint} Allowed: {listing(names.values())}."
+
+
+def is_near(name: object, others: Iterable[object]) -> bool:
+    """Whether a name looks like a misspelling of another. x3 is no misspelling of x2."""
+    stems = [
+        str(other).lower() for other in others if _stem(other) != _stem(name) or str(other).lower() == str(name).lower()
+    ]
+    return bool(difflib.get_close_matches(str(name).lower(), stems, n=1, cutoff=0.75))
+
+
+def _stem(name: object) -> str:
+    return re.sub(r"\d", "", str(name).lower())
 
 
 def is_ours(filename: str) -> bool:

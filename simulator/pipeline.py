@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 
 from simulator.config.document import Document
 from simulator.errors import RunError, listing
+from simulator.measure.catalog import Catalog
 from simulator.measure.precision import reach_precision
-from simulator.measure.reader import Catalog, Reader, reading
+from simulator.measure.reader import Reader, reading
+from simulator.measure.search import search
 from simulator.measure.summary import summarise
 from simulator.outputs.describe import is_current, parts_hash, record_of, stamp
 from simulator.outputs.write import bind_drawing, write_replicates, write_report, write_summary
@@ -23,6 +25,7 @@ from simulator.runner.trial import try_methods
 from simulator.store.clean import superseded_bytes
 from simulator.store.folder import Folder, Outputs
 from simulator.store.index import Index
+from simulator.store.parts import OutcomeType
 from simulator.store.record import Record
 from simulator.study.study import Study, load_study
 from simulator.validate.config import check_against, check_names, wanted_outcomes
@@ -47,12 +50,12 @@ def run(document: Document, folder: Folder, pool: Pool, options: Options, log: L
     stages = Stages(plan, folder, pool, options, log)
     stages.check_config()
     with folder.locked(options.shard), stages.dispatcher.naming_interrupted_calls():
-        stages.find_reusable_work()  # store
+        stages.find_reusable_work()
         if stages.is_up_to_date():
             log.say("Nothing has changed: reusing the stored results.")
             return study
         stages.try_new_methods()  # run
-        stages.compute_missing_work()
+        stages.compute_missing_work()  # store
         if options.shard:
             log.say("Shard {}/{} is stored. When all have run, run the config without --shard.".format(*options.shard))
             return study
@@ -76,15 +79,17 @@ class Stages:
         self.previous: Record | None = None
         self.reasons: dict[str, str] = {}  # why a method's stored work is not reused
         self.notes: list[str] = []
-        self.seconds = 0.0
+        self.seconds = 0.0  # of computing, with that of earlier runs whose work is reused
 
     def check_config(self) -> None:
         """Make the checks that need no replicates."""
-        self.hooks.validate(self.plan.cells)
+        self.hooks.validate()
         check_names(self.plan.experiment)
+        if exclusions := self.plan.design.exclusions():
+            self.log.say(exclusions)
 
     def find_reusable_work(self) -> None:
-        """Open the stored work that is still right."""
+        """Open the stored work that is still right, and delete what is damaged."""
         self.previous, file = self.folder.record(), self.plan.document.file
         if self.previous and file and self.previous.config_file not in (None, str(file)):
             self.log.say(
@@ -92,9 +97,12 @@ class Stages:
                 "takes the folder over; that config's replicates stay stored. Use --out to keep the two apart."
             )
         self.reasons = choose_shelves(self.dispatcher, self.folder, self.index, self.previous)
-        for path in () if self.options.shard else self.index.damaged:
-            self.log.say(f"Discarding a damaged part: {path}")
-            path.unlink()
+        if self.previous and any(map(self.index.held, self.plan.cells)):
+            self.seconds = self.previous.timing.get("seconds", 0)
+        if not self.options.shard:
+            for path in self.index.damaged:
+                self.log.say(f"Discarding a damaged part: {path}")
+                path.unlink()
 
     def is_up_to_date(self) -> bool:
         """Whether there is nothing to do."""
@@ -107,8 +115,10 @@ class Stages:
         self.hooks.add_exact_values()
         if not was_finished:
             self._begin()
-        types = self.index.types(plan.cells)
-        known = {name for own in types.values() for name in own}
+        types: dict[str, list[OutcomeType]] = {method: [] for method in plan.functions.methods}
+        for cell in plan.cells:
+            types[cell.method] += self.index.outcome_types(cell)
+        known = {seen.outcome for own in types.values() for seen in own}
         new = [method for method in plan.functions.methods if not types[method]]
         self.pool.start(self.pool.jobs if new else 0)
         trials = try_methods(self.dispatcher, new, wanted_outcomes(plan.experiment), known)
@@ -119,9 +129,9 @@ class Stages:
                 if was_finished:
                     advice = "The earlier results are unchanged. To debug, run with another --out."
                 raise RunError(f"{method} failed on every replicate that was tried.\n{incident.traceback}\n{advice}")
-            types[method] |= trial.types
+            types[method] += trial.types
         if all(types.values()):
-            check_against(plan.experiment, record_of(plan).study, Catalog(types))
+            check_against(plan.experiment, record_of(plan).study, Catalog.from_trials(plan.experiment, types))
         for entry in plan.config.figures:
             for name in entry.keys() & set(plan.study.drawings()):
                 bind_drawing(self.hooks, Drawing(name, entry[name]))
@@ -148,9 +158,11 @@ class Stages:
                 )
         else:
             filler.fill(plan.cells, shard)
+        if not shard:
+            self.notes += search(plan, filler.fill, self.reading, self.hooks.is_possible)
         if not shard and (self.previous is None or self.previous.parts_hash != parts_hash(self.index)):
             filler.require_sound()
-        self.seconds = filler.seconds
+        self.seconds += filler.seconds
         if filler.computed:
             self.log.say(f"Computed {filler.computed:,} replicates in {duration(filler.seconds)}.")
         else:
@@ -158,14 +170,11 @@ class Stages:
 
     def reading(self) -> AbstractContextManager[Reader]:
         """A reader of the stored outcomes."""
-        return reading(self.index, self.plan.cells, min(self.pool.jobs, usable_cores()))
+        return reading(self.plan.experiment, self.index, min(self.pool.jobs, usable_cores()))
 
     def record(self) -> Record:
         """The record of the run, before its findings."""
-        earlier = self.previous.timing.get("seconds", 0) if self.previous and self.index.next_generation() > 2 else 0
-        if self.previous and not self.seconds:
-            earlier = self.previous.timing.get("seconds", 0)
-        timing = {"finished": time.strftime("%Y-%m-%d %H:%M %Z"), "seconds": earlier + self.seconds}
+        timing = {"finished": time.strftime("%Y-%m-%d %H:%M %Z"), "seconds": self.seconds}
         return replace(record_of(self.plan), timing=timing, run_notes=self.notes)
 
     def finish(self, outputs: Outputs, record: Record) -> None:
@@ -181,8 +190,9 @@ class Stages:
             parts_hash=parts_hash(index),
             stamp=stamp(plan, record, folder, index),
         )
-        folder.finish(outputs, record, plan.cells)
+        cells = plan.cells + plan.added
+        folder.finish(outputs, record, cells)
         if failed := dict.fromkeys(own["method"] for own in record.troubles if own["kind"] == "error"):
             self.log.say(f"Some replicates of {listing(failed)} failed.")
-        if (superseded := superseded_bytes(folder, index, plan.cells)) > MUCH_SPACE:
+        if (superseded := superseded_bytes(folder, index, cells)) > MUCH_SPACE:
             self.log.say(f"Superseded work takes {file_size(superseded)}. `simulator clean` on this folder frees it.")

@@ -9,13 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from simulator.errors import InputError, unknown
-from simulator.outputs.stored import write_partial
+from simulator.measure.reader import reading
+from simulator.outputs.stored import stored_experiment, write_partial
 from simulator.outputs.write import write_replicates
+from simulator.plan.experiment import Experiment
 from simulator.runner.replay import Replay, stored_plan
 from simulator.store.folder import Folder, Outputs
+from simulator.store.index import Index
 from simulator.store.record import Record
 from simulator.study.code import study_imports
-from simulator.values import file_name, matches
+from simulator.values import file_name, grouped, matches
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -91,6 +94,7 @@ class Results:
 
         Returns:
             A data frame with a row for each replicate: its levels, its number in `replicate`, and its outcomes.
+            A named element has a column such as `estimate.age`.
         """
         import pyarrow.compute as pc
         import pyarrow.dataset as ds
@@ -110,7 +114,22 @@ class Results:
             if not any(chosen := [matches(label, wanted) for label in present.to_pylist()]):
                 raise InputError(unknown(f"level of {name}", wanted, present.to_pylist()))
             keep &= pc.field(name).isin(present.filter(chosen))
-        return dataset.to_table(filter=keep).to_pandas()
+        frame = dataset.to_table(filter=keep).to_pandas()
+        return frame.join(self._derived(_name(method), levels)) if record.config.get("derived") else frame
+
+    def _derived(self, method: str, levels: dict[str, Any]) -> "pd.DataFrame":
+        """The derived outcomes of some replicates, in the order of `replicates/`."""
+        import pandas as pd
+
+        experiment, index = self._stored()
+        cells = [cell for cell in experiment.cells if cell.method == method and cell.matches(levels)]
+        ordered = [cell for own in grouped(cells, lambda cell: cell.variant).values() for cell in own]
+        with reading(experiment, index, 1) as reader:
+            return pd.concat([pd.DataFrame(reader.derived_columns(cell)) for cell in ordered], ignore_index=True)
+
+    def _stored(self) -> tuple[Experiment, Index]:
+        experiment, _ = stored_experiment(self._run, self._current(), may_load_study=False)
+        return experiment, Index(self._run.parts, {cell.shelf for cell in experiment.cells}, verify=False)
 
     def _replicates_folder(self) -> Path:
         return self._outputs.path / "replicates"
@@ -175,11 +194,14 @@ class PartialResults(Results):
 
     def __init__(self, path: str | Path) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="simulator-")
-        self._index, self._cells = write_partial(Folder(path), Outputs(Path(self._scratch.name)), has_report=False)
+        self._experiment, self._index = write_partial(Folder(path), Outputs(Path(self._scratch.name)), has_report=False)
         super().__init__(self._scratch.name)
         self.path, self._run = Path(path).absolute(), Folder(path)
 
     def _replicates_folder(self) -> Path:
         if not (folder := super()._replicates_folder()).exists():
-            write_replicates(Outputs(self._outputs.path), self._index, self._cells)
+            write_replicates(Outputs(self._outputs.path), self._index, self._experiment.cells)
         return folder
+
+    def _stored(self) -> tuple[Experiment, Index]:
+        return self._experiment, self._index

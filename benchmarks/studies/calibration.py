@@ -23,3 +23,16 @@ def second(data):
 
 def inverse(estimate):
     return 1 / estimate
+
+
+def trimmed_mean(estimate):
+    cut = len(estimate) // 10
+    return np.sort(estimate)[cut : len(estimate) - cut].mean()
+
+
+def median_error(estimate):
+    return np.median(np.abs(estimate - 1))
+
+
+def correlation(estimate, se):
+    return np.corrcoef(estimate, se)[0, 1]

@@ -6,7 +6,7 @@ from contextlib import closing
 
 from simulator.config.locate import open_config
 from simulator.errors import RunError, listing
-from simulator.measure.reader import Catalog
+from simulator.measure.catalog import Catalog
 from simulator.outputs.describe import record_of
 from simulator.plan.plan import Plan
 from simulator.plan.streams import LARGEST_BLOCK, block_of
@@ -16,7 +16,7 @@ from simulator.runner.log import Log
 from simulator.runner.pool import Pool, usable_jobs
 from simulator.runner.trial import try_methods
 from simulator.runner.work import Stopped
-from simulator.store.parts import Types
+from simulator.store.parts import OutcomeType
 from simulator.study.code import study_imports
 from simulator.study.study import load_study
 from simulator.validate.config import check_against, check_names, wanted_outcomes
@@ -31,11 +31,11 @@ def check(config: str, jobs: int | None, replicates: str | None, set: Sequence[s
         document = open_config(config, set, replicates)
         plan = Plan(document, *load_study(document))
         hooks, dispatcher = Hooks(plan), Dispatcher(plan, pool, Log())
-        hooks.validate(plan.cells)
+        hooks.validate()
         check_names(plan.experiment)
         hooks.add_exact_values()
-        types = _outcomes(dispatcher)
-        slips = check_against(plan.experiment, record_of(plan).study, Catalog(types))
+        catalog = Catalog.from_trials(plan.experiment, _outcomes(dispatcher))
+        slips = check_against(plan.experiment, record_of(plan).study, catalog)
         seconds, nbytes = _cost(dispatcher)
     conditions = counted(len(plan.design.conditions), "condition")
     print(f"{document.source} is valid: {conditions} of {plan.config.replicates:,} replicates.")
@@ -43,7 +43,11 @@ def check(config: str, jobs: int | None, replicates: str | None, set: Sequence[s
         print(f"  factor {name}: {listing(dict.fromkeys(text(cell.levels[name]) for cell in plan.cells))}")
     for method, cells in grouped(plan.cells, lambda cell: cell.method).items():
         options = [f"{name}: {listing(dict.fromkeys(text(c.label(name)) for c in cells))}" for name in cells[0].options]
-        print(f"  method {method}{''.join(f' ({option})' for option in options)} returns {listing(types[method])}")
+        print(
+            f"  method {method}{''.join(f' ({option})' for option in options)} returns {listing(catalog.types[method])}"
+        )
+    if exclusions := plan.design.exclusions():
+        print(exclusions)
     for slip in slips:
         print(f"Note: {slip}")
     about = "at most about" if plan.config.precision else "about"
@@ -53,7 +57,7 @@ def check(config: str, jobs: int | None, replicates: str | None, set: Sequence[s
         print(f"The time goes to: {listing((f'{name} {own / total:.0%}' for name, own in seconds.most_common()), 6)}.")
 
 
-def _outcomes(dispatcher: Dispatcher) -> dict[str, Types]:
+def _outcomes(dispatcher: Dispatcher) -> dict[str, list[OutcomeType]]:
     plan = dispatcher.plan
     trials = try_methods(dispatcher, list(plan.functions.methods), wanted_outcomes(plan.experiment))
     for method, trial in trials.items():

@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from simulator.config.document import Document, Parser, Place, read
 from simulator.errors import PACKAGE, InputError, unknown
 from simulator.values import plain
+
+if TYPE_CHECKING:
+    from simulator.external.table import Table
 
 # A wheel carries the shipped files inside the package; a checkout has them beside it.
 SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parent
@@ -29,6 +32,7 @@ def open_config(
     """The document of a config's name, path or dict, with `--set` and `--replicates` applied."""
     if isinstance(config, Mapping):
         document = Document(plain(config), "config", Path.cwd(), "study")
+        _write_out_frames(document)
     else:
         document = read(_find(str(config)))
     if not isinstance(document.data, dict):
@@ -39,6 +43,32 @@ def open_config(
     for change in document.changes:
         _apply(document, change)
     return document
+
+
+def _write_out_frames(document: Document) -> None:
+    """Replace each data frame in a design by the list of its rows."""
+    design = document.data.get("design")
+    entries = design if isinstance(design, list) else [design]
+    if any(hasattr(entry, "columns") for entry in entries):
+        from simulator.external.table import read_table
+
+        document.data["design"] = [
+            table_rows(read_table(own, ())) if hasattr(own, "columns") else own for own in entries
+        ]
+
+
+def table_rows(table: "Table") -> list[dict[str, Any]]:
+    """Each row's cells by column. Text such as [1, 2] is a list, and a column without a heading is left out."""
+    columns = {name: table.values(name) for name in table.header if name}
+    rows = range(len(table.lines))
+    return [{name: _level(values[row], table.place(row)) for name, values in columns.items()} for row in rows]
+
+
+def _level(cell: Any, place: str) -> Any:
+    if isinstance(cell, str) and cell.startswith(("[", "{")):
+        return Parser(place).parse(cell)
+    cell = plain(cell)
+    return cell if cell is None or isinstance(cell, int | float | str | list | dict) else str(cell)
 
 
 def _find(config: str) -> Path:

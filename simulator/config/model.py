@@ -13,7 +13,8 @@ MAX_REPLICATES = 10**11
 
 T = TypeVar("T")
 Probability = Annotated[float, Field(gt=0, lt=1)]
-Quantity = float | str | list[float]
+GridOrTable = dict[str, Any] | str | list[dict[str, Any]]
+Quantity = float | str | list[float | str] | dict[str, float | str]
 
 
 def _many(item: Any) -> BeforeValidator:
@@ -31,6 +32,15 @@ def _entry(value: Any) -> Any:
 
 def _entries(settings: Any) -> BeforeValidator:
     return BeforeValidator(_entry, json_schema_input_type=str | dict[str, settings | None])
+
+
+def _grid_or_table() -> BeforeValidator:
+    def check(value: Any) -> Any:
+        if not isinstance(value, dict | str | list):
+            raise ValueError("write factors with their levels, as in {n: [10, 20]}, or the path of a table")
+        return value
+
+    return BeforeValidator(check, json_schema_input_type=GridOrTable)
 
 
 Names = Annotated[list[str], _many(str)]
@@ -52,10 +62,12 @@ class Control(Model):
 class Measure(Model):
     of: Names = Field(default=[], description="The outcome or outcomes to summarise")
     name: str | None = Field(default=None, description="Fills the summary's `measure` column")
-    where: str | None = Field(default=None, description="A boolean outcome, `finite`, or `all_succeeded`")
+    where: str | None = Field(
+        default=None, description="A condition on outcomes, which may use `finite` and `all_succeeded`"
+    )
     best: Literal["lowest", "highest"] | float | None = Field(default=None, description="Which value wins a comparison")
     controls: list[Control] = Field(default=[], description="Control variates")
-    truth: Quantity | None = Field(default=None, description="A number, a factor or an outcome")
+    truth: Quantity | None = Field(default=None, description="A number or an expression; for elements, a list or names")
     se: Quantity | None = None
     df: Quantity | None = None
     lower: Quantity | None = None
@@ -69,7 +81,11 @@ class Measure(Model):
     versus: str | dict[str, Any] | None = Field(default=None, description="The method to compare against")
     measure: str | None = Field(default=None, description="The measure to compare or to cross")
     factor: str | None = Field(default=None, description="The factor whose level `crossing` finds")
-    value: float | None = Field(default=None, description="The value that `crossing` looks for")
+    value: Annotated[list[float], _many(float)] = Field(default=[], description="What `crossing` looks for")
+    step: float | None = Field(default=None, gt=0, description="The spacing of the levels that `crossing` may add")
+    calibrate: dict[str, Any] = Field(
+        default={}, description="The levels at which `rejection` finds its critical value"
+    )
 
 
 class Selection(Model):
@@ -130,7 +146,9 @@ class Config(Model):
     study: str = Field(description="A path relative to this file, or the name of a shipped study")
     seed: int = Field(ge=0, strict=True)
     replicates: int = Field(ge=1, le=MAX_REPLICATES, strict=True)
-    design: Annotated[list[dict[str, Any]], Field(min_length=1), _many(dict[str, Any])]
+    design: Annotated[list[Annotated[Any, _grid_or_table()]], Field(min_length=1), _many(GridOrTable)]
+    exclude: Names = Field(default=[], description="Expressions that drop conditions, or options in conditions")
+    derived: dict[str, str] = Field(default={}, description="Further factors and outcomes, as expressions")
     methods: list[Annotated[dict[str, dict[str, Any]], _entries(dict[str, Any])]] = Field(min_length=1)
     measures: list[Annotated[dict[str, Measure], _entries(Measure)]] = Field(
         default=[{"mean": Measure()}], min_length=1
@@ -142,6 +160,11 @@ class Config(Model):
     claims: list[Claim] = []
     figures: list[Annotated[dict[str, Figure], _entries(Figure)]] = []
     labels: dict[str, str] = Field(default={}, description="Words to show in place of names")
+
+    @property
+    def has_search(self) -> bool:
+        """Whether a run adds levels of its own."""
+        return any("crossing" in entry for entry in self.measures)
 
 
 _SECTIONS: dict[Any, type[Model]] = {
@@ -171,6 +194,8 @@ def checked(document: Document) -> Config:
     place, key = error["loc"], error["loc"][-1]
     if error["type"] == "extra_forbidden":
         model = next((model for name, model in _SECTIONS.items() if name in place[:-1]), Config)
+        if str(key).count(")") + str(key).count("]") > str(key).count("(") + str(key).count("["):
+            raise document.error(place, "a comma ends a value here. Put quotes around an expression that has one.")
         raise document.error(place, unknown("key", key, model.model_fields))
     if error["type"] == "missing":
         raise document.error(place[:-1], f"'{key}' is missing. Add a line `{key}: ...`.")

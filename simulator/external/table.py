@@ -89,8 +89,11 @@ def _is_nan(cell: Any) -> bool:
     return isinstance(cell, float) and cell != cell
 
 
-def read_table(source: Any, names: Collection[str]) -> Table:
-    """Read a file or a pandas data frame. In text and spreadsheets, the header is the row with one of `names`."""
+def read_table(source: Any, names: Collection[str], may_lack_names: bool = False) -> Table:
+    """Read a file or a pandas data frame. In text and spreadsheets, the header is the row with one of `names`.
+
+    If no row has one and the table `may_lack_names`, it is the first of the widest rows.
+    """
 
     def header_row(rows: Rows) -> int | None:
         wanted = set(map(folded, names))
@@ -98,6 +101,8 @@ def read_table(source: Any, names: Collection[str]) -> Table:
         return max(found, key=lambda i: min(2, len(_trimmed(rows[i][1]))), default=None)
 
     table = _read(source, header_row)
+    if isinstance(table, list) and may_lack_names:
+        return read_table(source, table)
     if isinstance(table, list):
         raise InputError(f"{source}: {unknown('column', next(iter(names), ''), table)}")
     return table

@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from simulator.measure.estimate import Estimate, Z, unseen_share
+from simulator.measure.estimate import Estimate, Influence, Z, unseen_share
 from simulator.measure.reader import Reader
 from simulator.measure.rows import Mistake, Row
 from simulator.measure.sample import Chunk, Sample
@@ -25,32 +26,48 @@ def quantiles(rows: list[Row], reader: Reader) -> list[Row]:
 
 def quantile(sample: Sample, q: float) -> Estimate:
     """NumPy's default quantile. Its error is the width of the distribution-free 95% interval over 2 Z."""
-    kept, n, failed = [], 0, 0
-    for chunk in sample.map(lambda chunk: chunk):
-        if n < PILOT:
-            kept.append(chunk.inputs["of"])
-        n, failed = n + chunk.used, failed + chunk.failed
+
+    def wanted(n: int) -> np.ndarray:
+        return q * (n - 1) + Z * math.sqrt(n * q * (1 - q)) * np.array([-1, 0, 1])
+
+    def ranks(n: int) -> np.ndarray:
+        return np.array([np.floor(wanted(n)), np.ceil(wanted(n))], int).clip(0, n - 1)
+
+    (below, above), n, failed = order_statistics(sample, ranks)
     if n == 0:
         return Estimate(failed=failed)
-    reach = Z * math.sqrt(n * q * (1 - q))
-    wanted = q * (n - 1) + np.array([-reach, 0, reach])
-    positions = wanted.clip(0, n - 1)
-    ranks = np.array([np.floor(positions), np.ceil(positions)], int)
-    below, above = _order_statistics(sample, np.sort(np.concatenate(kept)), n, ranks)
-    between = np.where(np.isinf(below), below, below + (positions - ranks[0]) * (above - below))
+    positions = wanted(n).clip(0, n - 1)
+    between = np.where(np.isinf(below), below, below + (positions - ranks(n)[0]) * (above - below))
     low, value, high = map(float, np.where(below == above, below, between))
     found = Estimate(value=value, mcse=(high - low) / (2 * Z), used=n, failed=failed)
-    if (wanted != positions).any():
+    if (wanted(n) != positions).any():
         found.caution = "too few replicates lie beyond this quantile to trust its MCSE"
     if low == high and math.isfinite(value):
         found.mcse = _error_among_ties(sample, value, q, n)
         found.has_spread = found.mcse > 0
         if not found.has_spread and value in (0, 1):
             found.mcse = unseen_share(n)
+    elif math.isfinite(found.mcse):
+        share, scale = sample.mean(lambda x: x["of"] <= value)[0], found.mcse / math.sqrt(n)
+        if 0 < share < 1:
+            scale /= math.sqrt(share * (1 - share))
+            found.influences = (Influence(sample, lambda x: (share - (x["of"] <= value)) * scale),)
     return found
 
 
-def _order_statistics(sample: Sample, pilot: np.ndarray, n: int, ranks: np.ndarray) -> np.ndarray:
+def order_statistics(sample: Sample, ranks: Callable[[int], np.ndarray]) -> tuple[np.ndarray, int, int]:
+    """The values at the ranks that are wanted of so many replicates, and the numbers of used and failed replicates."""
+    kept, n, failed = [], 0, 0
+    for chunk in sample.map(lambda chunk: chunk):
+        if n < PILOT:
+            kept.append(chunk.inputs["of"])
+        n, failed = n + chunk.used, failed + chunk.failed
+    if n == 0:
+        return np.full(ranks(1).shape, np.nan), 0, failed
+    return _at_ranks(sample, np.sort(np.concatenate(kept)), n, ranks(n)), n, failed
+
+
+def _at_ranks(sample: Sample, pilot: np.ndarray, n: int, ranks: np.ndarray) -> np.ndarray:
     """The values at some ranks. The sorted first replicates bracket them; one more pass keeps what lies inside."""
     if len(pilot) == n:
         return pilot[ranks]
@@ -132,6 +149,5 @@ def _frequency(sample: Sample, counts: Counter[Any], failed: int, value: Any) ->
         used=n,
         failed=failed,
         is_share=True,
-        sample=sample,
-        influence=lambda inputs: ((inputs["of"] == value) - p) / n,
+        influences=(Influence(sample, lambda inputs: ((inputs["of"] == value) - p) / n),),
     )

@@ -1,23 +1,26 @@
-"""`crossing`: the level of a factor at which another measure reaches a value."""
+"""`crossing`: the level of a factor at which another measure reaches a value. `search.py` adds levels near it."""
 
-import itertools
 import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from simulator.config.model import Measure, Selection
+from simulator.config.model import Selection
 from simulator.errors import unknown
+from simulator.measure.curve import Point, find_crossing
 from simulator.measure.estimate import Estimate
 from simulator.measure.reader import Reader
-from simulator.measure.rows import Kind, Mistake, Row, contrast, select
-from simulator.values import grouped, is_number
+from simulator.measure.rows import Kind, Mistake, Row, select
+from simulator.values import grouped, is_number, plain, text
+
+SEVERAL = "the curve crosses the value more than once, and only the first crossing is given"
+FLAT = "the levels near the crossing barely differ, so the MCSE cannot be trusted"
 
 
 def _rows_from(blank: Row, rows: list[Row]) -> list[Row]:
-    """A row for each series of the measure `of` along the factor."""
+    """A row for each value and each series of the measure `of` along the factor."""
     settings, factor = blank.settings, blank.settings.factor
-    if factor is None or settings.value is None:
+    if factor is None or not settings.value:
         raise Mistake("give `factor` and `value`, as in {of: power, factor: n, value: 0.8}.")
     chosen = select(rows, Selection(of=settings.of, measure=[settings.measure] if settings.measure else []))
     if len({row.measure for row in chosen}) != 1:
@@ -27,56 +30,66 @@ def _rows_from(blank: Row, rows: list[Row]) -> list[Row]:
     if not chosen or not all(is_number(row.cell.value(factor)) for row in chosen):
         names = {name: None for row in rows for name in row.cell.labels if is_number(row.cell.value(name))}
         raise Mistake(unknown("numeric factor", factor, names), "factor")
+    has_points = len({row.point for row in chosen}) > 1
     found = []
     for series in grouped(chosen, lambda row: row.others(factor)).values():
         first = series[0]
+        if first.cell.is_added:
+            continue  # it was only computed for the sake of another series
+        varying = {name for name in first.cell.labels if len({repr(row.cell.label(name)) for row in series}) > 1}
         levels, options = (
-            {name: None if name == factor else label for name, label in labels.items()}
+            {name: None if name in {factor, *varying} else label for name, label in labels.items()}
             for labels in (first.cell.levels, first.cell.options)
         )
-        found.append(
-            replace(
-                blank,
-                cell=replace(first.cell, levels=levels, options=options, exact={}),
-                base=first.base,
-                outcome=first.outcome,
-                point=first.point,
-                element=first.element,
-                rival=first.rival,
-                sources=sorted(series, key=lambda row: row.cell.value(factor)),
+        for target in map(plain, settings.value):
+            point = first.point
+            if len(settings.value) > 1:
+                point = f"{text(target)} at {text(point)}" if has_points else target
+            found.append(
+                replace(
+                    blank,
+                    cell=replace(first.cell, levels=levels, options=options, exact={}),
+                    base=first.base,
+                    settings=settings.model_copy(update={"value": [target]}),
+                    outcome=first.outcome,
+                    point=point,
+                    element=first.element,
+                    rival=first.rival,
+                    sources=series,
+                )
             )
-        )
     return found
 
 
+def points_of(row: Row) -> list[Point]:
+    """The levels of a crossing's curve that have a value, in order, each with the most replicates it has."""
+    factor, usable = row.settings.factor or "", [own for own in row.sources if math.isfinite(own.estimate.value)]
+    by_level = {own.cell.value(factor): own for own in sorted(usable, key=lambda own: own.estimate.used)}
+    return [Point(x, by_level[x]) for x in sorted(by_level) if math.isfinite(x)]
+
+
 def _estimate(rows: list[Row], reader: Reader) -> list[Row]:
-    return [replace(row, estimate=_interpolate(row.sources, row.settings)) for row in rows]
+    for row in rows:
+        points, [target] = points_of(row), row.settings.value
+        if crossing := find_crossing(points, target):
+            caution = SEVERAL if crossing.is_one_of_several else FLAT if crossing.slope_mcses < 3 else None
+            row.estimate = replace(crossing.noise, value=crossing.x, mcse=crossing.mcse, has_spread=True)
+            row.estimate.caution = caution or crossing.noise.caution
+        else:
+            side = "above" if all(point.gap(target) > 0 for point in points) else "below"
+            reason = f"the measure is {side} it throughout" if points else "the measure is missing"
+            row.estimate = Estimate(absence=f"the levels of {row.settings.factor} do not bracket {target:g} ({reason})")
+    return rows
 
 
-def _interpolate(series: list[Row], settings: Measure) -> Estimate:
-    """Where the line through the first two levels that bracket the target reaches it."""
-    factor, target = settings.factor or "", settings.value or 0
-    for before, after in itertools.pairwise(series):
-        low, high = before.estimate.value, after.estimate.value
-        if min(low, high) <= target <= max(low, high) and 0 < abs(high - low) < math.inf:
-            first, span = before.cell.value(factor), after.cell.value(factor) - before.cell.value(factor)
-            part, slope = (target - low) / (high - low), (high - low) / span
-            estimate = contrast(before, after, ((1 - part) / slope, part / slope))
-            if abs(high - low) < 3 * contrast(before, after).mcse:
-                estimate.caution = "the bracketing levels barely differ, so the MCSE cannot be trusted"
-            return replace(estimate, value=first + part * span)
-    side = "above" if series[-1].estimate.value > target else "below"
-    return Estimate(absence=f"the levels of {factor} do not bracket {target:g}, since the measure is always {side} it")
-
-
-def _title(settings: Measure, words: Callable[[Any], str]) -> str:
-    return f"{words(settings.factor)} at which {words(settings.of[0])} is {words(settings.value)}"
+def _title(row: Row, words: Callable[[Any], str]) -> str:
+    return f"{words(row.settings.factor)} at which {words(row.sources[0].measure)} reaches its target"
 
 
 KIND = Kind(
     name="crossing",
     about="the level at which a measure reaches a value",
-    settings=("measure", "factor", "value"),
+    settings=("measure", "factor", "value", "step"),
     rows_from=_rows_from,
     estimate=_estimate,
     title=_title,

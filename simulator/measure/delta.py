@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simulator.measure.estimate import CANCELLED, Contradiction, Estimate, unseen_share
+from simulator.measure.estimate import CANCELLED, Contradiction, Estimate, Influence, unseen_share
 from simulator.measure.sample import Inputs, Moments, Sample, Terms
 
 HEAVY_TAIL = "a few replicates dominate, so the MCSE cannot be trusted"
@@ -65,7 +65,7 @@ def estimate(sample: Sample, formula: Formula, known_means: Sequence[float] = ()
     def influence(inputs: Inputs) -> Any:
         return sum(w * (term - mean) for w, term, mean in zip(weights, terms(inputs), means, strict=True)) / n
 
-    found.mcse, found.is_share, found.sample, found.influence = math.sqrt(variance / n), is_share, sample, influence
+    found.mcse, found.is_share, found.influences = math.sqrt(variance / n), is_share, (Influence(sample, influence),)
     found.caution = HEAVY_TAIL if _is_dominated(moments, formula) else None
     return found
 
@@ -132,8 +132,9 @@ def _unseen_error(formula: Formula, moments: Moments, own: int) -> float:
         spreads = np.sqrt(moments.products.diagonal()[:own] / moments.n)
         is_binary = [formula.is_share or (spreads[i] > 0 and _is_zeros_and_ones(moments, i)) for i in range(own)]
         changes += list(np.diag(np.where(is_binary, 1, spreads)))
-    for name, values in head.own.items() if not formula.is_share else ():
-        if name not in ("truth", "se", "df", "lower", "upper") and np.isin(values, (0, 1)).all() and np.ndim(values):
+    for name, values in head.own.items():
+        may_flip = not formula.is_share and name not in ("truth", "se", "df", "lower", "upper")
+        if may_flip and np.isin(values, (0, 1)).all() and np.ndim(values):
             flipped = replace(head, own=head.own | {name: 1 - values})
             changes.append((_at_head(formula.terms, flipped) - _at_head(formula.terms, head))[:, 0])
     value, share = formula.function(*means), unseen_share(moments.n)
@@ -145,7 +146,8 @@ def _check_controls(moments: Moments, own: int, errors: np.ndarray, known_means:
     """Refuse a known mean that is over six standard errors off, with room for a skewed control (Bernstein)."""
     n, ranges = moments.n, (moments.high - moments.low)[own:]
     se = np.sqrt(moments.products.diagonal()[own:] / (n * (n - 1)))
-    for i in np.flatnonzero((abs(errors) > 6 * se + 18 * ranges / n) & (ranges > 0)).tolist():
+    if (is_off := (abs(errors) > 6 * se + 18 * ranges / n) & (ranges > 0)).any():
+        i = int(is_off.argmax())
         raise Contradiction(
             f"control {i + 1} is said to have the mean {known_means[i]:g}, but its mean is {moments.mean[own + i]:.4g} "
             f"(MCSE {se[i]:.2g}). Correct its `mean`, or remove the control."
@@ -161,7 +163,7 @@ def _is_dominated(moments: Moments, formula: Formula) -> bool:
     terms = zip(moments.low.tolist(), moments.mean.tolist(), moments.high.tolist(), strict=True)
     for i, (low, mean, high) in enumerate(terms):
         farthest, total = max(high - mean, mean - low), moments.products[i, i]
-        if any(formula.squares[i : i + 1]):
+        if i < len(formula.squares) and formula.squares[i]:
             is_far_out = high > part * n * mean or farthest * farthest > max(0.2, 400 / (n + 400)) * total
         else:
             is_far_out = farthest * farthest > part * total

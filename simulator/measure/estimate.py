@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from simulator.measure.sample import Inputs, Sample
 from simulator.store.parts import GROUP_ROWS
+from simulator.values import grouped
 
 Z = 1.959963984540054
 CANCELLED = 1e-14  # a variance that is this small a part of those it was made from is rounding
@@ -16,6 +17,20 @@ CANCELLED = 1e-14  # a variance that is this small a part of those it was made f
 
 class Contradiction(Exception):
     """The replicates rule out what a measure's settings say."""
+
+
+class Influence(NamedTuple):
+    """Each replicate's part of an estimate's error."""
+
+    sample: Sample
+    part: Callable[[Inputs], Any]
+
+
+class Resampled(NamedTuple):
+    """An estimate's errors in resamples. Estimates with the same `scheme` had the same resamples of replicates."""
+
+    scheme: tuple[str, int]
+    errors: np.ndarray
 
 
 @dataclass(kw_only=True)
@@ -29,8 +44,8 @@ class Estimate:
     gain: float | None = None  # from control variates
     caution: str | None = None
     absence: str | None = None  # why there is no such value; the row is then left out, and the notes say so
-    sample: Sample | None = None
-    influence: Callable[[Inputs], Any] | None = None  # each replicate's part of the value minus its limit
+    influences: tuple[Influence, ...] = ()  # these two let it be paired with other estimates
+    resampled: Resampled | None = None
 
     def __post_init__(self) -> None:
         if self.is_share and self.used and self.value in (0, 1):
@@ -51,7 +66,7 @@ def unseen_share(n: int) -> float:
 
 
 def weighted_sum(weighted: list[tuple[float, Estimate]], same_draws: bool) -> Estimate:
-    """A weighted sum of estimates, paired by replicate where they share their random numbers."""
+    """A weighted sum of estimates, paired by replicate if some of them have the `same_draws`."""
     estimates = [estimate for _, estimate in weighted]
     total = Estimate(
         value=sum(weight * estimate.value for weight, estimate in weighted),
@@ -63,11 +78,13 @@ def weighted_sum(weighted: list[tuple[float, Estimate]], same_draws: bool) -> Es
     )
     if not same_draws:
         return total
-    if not all(map(_can_be_paired, estimates)):
-        total.mcse = sum(abs(weight) * estimate.mcse for weight, estimate in weighted)  # holds for any correlation
-    elif (variance := _paired_variance(weighted)) > CANCELLED * total.mcse**2:
-        total.mcse = math.sqrt(variance)
-    else:  # the pairs never disagreed, or always by the same amount
+    paired = [(weight, estimate) for weight, estimate in weighted if _can_be_paired(estimate)]
+    if (variance := _paired_variance(paired)) is None:
+        paired, variance = [], 0.0
+    rest = sum(abs(w) * own.mcse for w, own in weighted if not any(own is other for _, other in paired))
+    if rest or variance > CANCELLED * total.mcse**2:
+        total.mcse = math.sqrt(variance) + rest  # which holds for any correlation
+    elif paired:  # the pairs never disagreed, or always by the same amount
         units = (abs(w) * (1 if e.is_share else e.mcse * math.sqrt(e.used)) for w, e in weighted)
         total.mcse = unseen_share(total.used) * max(units)
         total.has_spread = abs(total.value) > total.mcse
@@ -76,17 +93,30 @@ def weighted_sum(weighted: list[tuple[float, Estimate]], same_draws: bool) -> Es
 
 def _can_be_paired(estimate: Estimate) -> bool:
     is_at_an_end = estimate.is_share and estimate.value in (0, 1)
-    return bool(estimate.influence) and estimate.has_spread and estimate.mcse > 0 and not is_at_an_end
+    has_errors = bool(estimate.influences or estimate.resampled)
+    return has_errors and estimate.has_spread and estimate.mcse > 0 and not is_at_an_end
 
 
-def _paired_variance(weighted: list[tuple[float, Estimate]]) -> float:
-    paired = [(weight, e.sample, e.influence) for weight, e in weighted if e.sample and e.influence]
-    squares, size = 0.0, max(sample.size for _, sample, _ in paired)
-    for start in range(0, size, GROUP_ROWS):
-        total = np.zeros(min(GROUP_ROWS, size - start))
-        for weight, sample, influence in paired:
-            if start < sample.size:
-                chunk = sample.chunk(start, min(start + GROUP_ROWS, sample.size))
-                total[: len(chunk.is_used)][chunk.is_used] += weight * influence(chunk.inputs)
-        squares += float(total @ total)
-    return squares * size / (size - 1)
+def _paired_variance(weighted: list[tuple[float, Estimate]]) -> float | None:
+    if all(estimate.influences for _, estimate in weighted):
+        return influence_variance([(weight, own) for weight, estimate in weighted for own in estimate.influences])
+    resampled = [(weight, estimate.resampled) for weight, estimate in weighted if estimate.resampled]
+    if len(resampled) < len(weighted) or len({own.scheme for _, own in resampled}) > 1:
+        return None
+    return float(np.var(sum(weight * own.errors for weight, own in resampled), ddof=1))
+
+
+def influence_variance(weighted: list[tuple[float, Influence]]) -> float:
+    """The variance of a weighted sum of influences. Those of one stream are added replicate by replicate."""
+    variance = 0.0
+    for alike in grouped(weighted, lambda pair: pair[1].sample.stream).values():
+        squares, size = 0.0, max(sample.size for _, (sample, _) in alike)
+        for start in range(0, size, GROUP_ROWS):
+            total = np.zeros(min(GROUP_ROWS, size - start))
+            for weight, (sample, part) in alike:
+                if start < sample.size:
+                    chunk = sample.chunk(start, min(start + GROUP_ROWS, sample.size))
+                    total[: len(chunk.is_used)][chunk.is_used] += weight * part(chunk.inputs)
+            squares += float(total @ total)
+        variance += squares * size / max(1, size - 1)
+    return variance

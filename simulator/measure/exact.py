@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from simulator.config.model import Measure
+from simulator.measure.catalog import Catalog
 from simulator.measure.kinds import KINDS
-from simulator.measure.reader import Catalog
 from simulator.measure.rows import Row
 from simulator.plan.cells import Cell
 from simulator.values import as_list, text
@@ -18,7 +18,7 @@ def add_exact_values(rows: list[Row], catalog: Catalog) -> None:
     for row in rows:
         outcomes[row.cell.method, row.base].add(row.outcome)
     for row in rows:
-        if row.cell.exact and row.element is None and not row.sources:
+        if row.cell.exact and row.element is None and not (row.sources or row.null):
             own = catalog.types[row.cell.method]
             is_only = len(outcomes[row.cell.method, row.base]) == 1 and not own.keys() & set(_USUAL_OUTCOMES)
             is_own_measure = row.base.name not in KINDS
@@ -48,7 +48,7 @@ def _keys(row: Row, is_usual_outcome: bool, catalog: Catalog) -> list[str]:
 
 
 def _look_up(cell: Cell, keys: list[str], row: Row) -> float | None:
-    where = row.where if row.is_restricted else None
+    where = row.applied_where
     spellings = [f"{key} | {where}" for key in keys] if where else []
     if where in (None, "finite"):
         spellings += keys

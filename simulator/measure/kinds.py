@@ -2,18 +2,20 @@
 
 To add one that is a function of means, write its formula here under `@measure(...)`. It then works in claims,
 figures, `precision`, `difference` and `ratio`, and with control variates. `Kind` in rows.py explains the arguments.
+A config that lists a study's own function of the same name is then refused, which needs a line in the changelog.
 
 A formula gets the row's `point` (a confidence level or an alpha), and `mean`, which gives the mean and the count of
 a term in a pass of its own. Centring on that mean keeps variances exact when the mean dwarfs the spread.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-from simulator.measure import counting, crossing
+from simulator.measure import calibrated, counting, crossing
 from simulator.measure.delta import Formula
 from simulator.measure.rows import FormulaMaker, Kind, Mean
 from simulator.measure.sample import Inputs
@@ -44,7 +46,7 @@ def settings_of(kind: Kind) -> list[str]:
     names += [*filter(None, [kind.point]), *kind.settings, "name", "best"]
     if not kind.rows_from:
         names.append("where")
-    if kind.formula:
+    if kind.formula or kind.function:
         names.append("controls")
     return list(dict.fromkeys(names))
 
@@ -67,7 +69,12 @@ def sd(point: None, mean: Mean) -> Formula:
     return variance(point, mean)._replace(function=np.sqrt)
 
 
-_add(name="quantile", about="a quantile over replicates", point="q", estimate=counting.quantiles)
+def _quantile(q: float | None, x: Inputs) -> Any:
+    return np.quantile(x["of"], q or 0.5)
+
+
+_add(name="quantile", about="a quantile over replicates", point="q", estimate=counting.quantiles, statistic=_quantile)
+_add(name="median", about="the median over replicates", estimate=counting.quantiles, statistic=_quantile)
 _add(
     name="frequency",
     about="the share of replicates with each value",
@@ -118,11 +125,11 @@ def model_se_error(point: None, mean: Mean) -> Formula:
     )
 
 
-def paired(make: FormulaMaker, compare: Callable[[Any, Any], Any]) -> FormulaMaker:
+def paired(make: FormulaMaker, make_other: FormulaMaker, compare: Callable[[Any, Any], Any]) -> FormulaMaker:
     """The formula that compares a measure of a method with the same measure of its rival."""
 
     def both(point: Any, mean: Mean) -> Formula:
-        own, other = make(point, mean), make(point, lambda term: mean(lambda x: term(x.of_rival())))
+        own, other = make(point, mean), make_other(point, lambda term: mean(lambda x: term(x.of_rival())))
 
         def function(*means: float) -> Any:
             half = len(means) // 2
@@ -143,7 +150,7 @@ def paired(make: FormulaMaker, compare: Callable[[Any, Any], Any]) -> FormulaMak
     null=0,
 )
 def relative_precision(point: None, mean: Mean) -> Formula:
-    return paired(variance, lambda own, other: 100 * (other / own - 1))(point, mean)
+    return paired(variance, variance, lambda own, other: 100 * (other / own - 1))(point, mean)
 
 
 def limits(x: Inputs, level: float) -> tuple[Any, Any]:
@@ -180,7 +187,7 @@ def coverage(level: float, mean: Mean) -> Formula:
     **_NOMINAL,
 )
 def bias_eliminated_coverage(level: float, mean: Mean) -> Formula:
-    """Under skew, coverage moves with the estimated centre. That slope enters the error if it is clearly not 0."""
+    """Coverage of the mean estimate. Under skew it moves with that mean; a clear slope then enters the error."""
     centre, n = mean(lambda x: x["of"])
     step = np.sqrt(mean(lambda x: (x["of"] - centre) ** 2)[0]) / 4
 
@@ -198,7 +205,14 @@ def width(level: float, mean: Mean) -> Formula:
     return Formula(lambda x: [-np.subtract(*limits(x, level))])
 
 
-@measure("the share of tests that reject", words="rejection rate", inputs=("test",), point="alpha", null="point")
+@measure(
+    "the share of tests that reject",
+    words="rejection rate",
+    inputs=("test",),
+    point="alpha",
+    null="point",
+    settings=("calibrate",),
+)
 def rejection(alpha: float, mean: Mean) -> Formula:
     def rejected(x: Inputs) -> Any:
         return ~_holds(x, 1 - alpha, 0) if "se" in x or "lower" in x else x["of"] <= alpha
@@ -206,7 +220,15 @@ def rejection(alpha: float, mean: Mean) -> Formula:
     return Formula(lambda x: [rejected(x)], is_share=True)
 
 
-_PAIRED = ("versus", "measure", "truth", "level", "alpha", *_INTERVAL_SETTINGS)
+CALIBRATED = replace(
+    KINDS["rejection"],
+    about="the share of tests that reject, with the critical value that gives the nominal size",
+    formula=None,
+    estimate=calibrated.estimate,
+    link=calibrated.find_nulls,
+)
+
+_PAIRED = ("versus", "measure")  # besides the settings of that measure
 _add(
     name="difference",
     about="a measure minus another method's, on the same replicates",

@@ -8,10 +8,9 @@ from dataclasses import replace
 from simulator.config.model import Measure, Precision
 from simulator.errors import listing
 from simulator.measure.estimate import Estimate, Z
-from simulator.measure.kinds import KINDS
 from simulator.measure.reader import Reader
 from simulator.measure.rows import select
-from simulator.measure.summary import Entry, measures_in_order, summarise
+from simulator.measure.summary import Entry, measures_in_order, summarise, with_their_sources
 from simulator.plan.cells import Cell
 from simulator.plan.experiment import Experiment
 from simulator.values import counted, describe
@@ -34,10 +33,9 @@ def target_measures(experiment: Experiment, precision: Precision) -> list[Entry]
     if len(precision.of) != 1:
         raise experiment.document.error(("precision",), "`of` must name one outcome or measure.")
     listed = measures_in_order(experiment)
-    named = [entry for entry in listed if (entry[2].name or entry[1]) in (precision.measure or precision.of)]
-    if any(name in KINDS and KINDS[name].estimate for _, name, _ in named):
-        message = "the target must be a function of means. For a crossing, name the measure it crosses."
-        raise experiment.document.error(("precision",), message)
+    named = with_their_sources(
+        experiment, lambda entry: (entry[2].name or entry[1]) in (precision.measure or precision.of)
+    )
     means = [
         (place, name, settings)
         for place, name, settings in listed
@@ -57,14 +55,19 @@ def reach_precision(
     `fill` computes what some cells lack.
     """
     active, cap = experiment.cells, experiment.config.replicates
+    measures = target_measures(experiment, precision)
     for count in checkpoints(cap):
         for cell in active:
             cell.replicates = count
         fill(active)
+        if measures[-1][1] == "crossing":  # the search spends the rest, near the crossing
+            return []
         with reading() as reader:
-            summary = summarise(replace(experiment, cells=active), reader, target_measures(experiment, precision), True)
+            summary = summarise(replace(experiment, cells=active), reader, measures, is_partial=True)
             rows = select(summary.rows, precision)
-            imprecise = {row.cell.condition for row in rows if not is_precise(row.estimate, precision.mcse)}
+            imprecise = {
+                cell.condition for row in rows if not is_precise(row.estimate, precision.mcse) for cell in row.cells()
+            }
         if not summary.skipped and not (active := [cell for cell in active if cell.condition in imprecise]):
             return []
     capped = [f"({levels})" for levels in dict.fromkeys(describe(cell.levels) or "the only one" for cell in active)]
@@ -84,8 +87,8 @@ def is_precise(estimate: Estimate, mcse: float) -> bool:
 
 def _error_of_mcse(estimate: Estimate) -> float:
     """The relative standard error of the MCSE, √((kurtosis - 1)/4n). It is large until a long tail has been met."""
-    influence, n = estimate.influence, estimate.used
-    if estimate.is_share or not (influence and estimate.sample and estimate.mcse):
+    if estimate.is_share or len(estimate.influences) != 1 or not estimate.mcse:
         return 0
-    squares = estimate.sample.moments(lambda inputs: [(influence(inputs) / estimate.mcse) ** 2])
-    return math.sqrt(squares.products[0, 0]) / (2 * n * squares.mean[0])
+    [(sample, influence)] = estimate.influences
+    squares = sample.moments(lambda inputs: [(influence(inputs) / estimate.mcse) ** 2])
+    return math.sqrt(squares.products[0, 0]) / (2 * estimate.used * squares.mean[0])

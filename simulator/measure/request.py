@@ -1,92 +1,139 @@
 """Turn one measure of the config into empty rows, each with its inputs. Nothing is read, so mistakes show early."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from simulator.config.document import Place
+from simulator.config.expression import Expression, ExpressionError
 from simulator.config.model import Measure
-from simulator.errors import listing, unknown
-from simulator.measure.delta import Formula
-from simulator.measure.kinds import KINDS, paired, settings_of
-from simulator.measure.reader import Catalog, Column
-from simulator.measure.rows import FormulaMaker, Kind, Mistake, Row, rivals_of
-from simulator.measure.sample import Inputs, Where
-from simulator.plan.cells import Cell, parameter_names
+from simulator.errors import is_near, listing, unknown
+from simulator.measure.catalog import Catalog, Column, Lacks, LacksElement, Lead, Mismatch
+from simulator.measure.kinds import CALIBRATED, KINDS, settings_of
+from simulator.measure.restriction import Restrictor
+from simulator.measure.rows import Kind, Mistake, Row, rivals_of
+from simulator.measure.sample import Inputs
+from simulator.plan.cells import Cell
 from simulator.plan.experiment import Experiment
 from simulator.store.parts import Types
-from simulator.study.function import Function
 from simulator.study.study import Study
 from simulator.values import grouped, is_number, text
 
 
-class Lacks(Exception):
-    """A method lacks an outcome that a measure needs, so the measure passes it by."""
-
-
 def kind_of(name: str, settings: Measure, study: Study | None) -> Kind:
     """The built-in measure of this name, or else the study's own. Raises Mistake for settings that it does not take."""
-    if name in KINDS:
-        kind = KINDS[name]
-    elif study and name in study.public() and name not in study.drawings():
-        kind = Kind(name=name, about=study.function(name).summary, inputs=(), settings=("controls",))
-    else:
+    if (kind := KINDS.get(name) or _own_kind(name, study)) is None:
         raise Mistake(unknown("measure", name, KINDS) + " A function of the study is a measure too.")
+    if settings.calibrate and name == CALIBRATED.name:
+        kind = CALIBRATED
     allowed = settings_of(kind)
-    for setting in sorted(settings.model_fields_set - set(allowed)):
-        raise Mistake(unknown("setting", setting, allowed), setting)
+    if kind.compare:
+        allowed += [own for own in settings_of(base_of(kind, settings, study)) if own not in (*allowed, "calibrate")]
+    if refused := sorted(settings.model_fields_set - set(allowed)):
+        raise Mistake(unknown("setting", refused[0], allowed), refused[0])
     if "versus" in allowed and settings.versus is None:
         raise Mistake("say which method to compare against, with `versus: METHOD`.")
     return kind
 
 
-def base_of(kind: Kind, settings: Measure) -> Kind:
+def _own_kind(name: str, study: Study | None) -> Kind | None:
+    if study is None or name not in study.public() or name in study.drawings():
+        return None
+    function = study.function(name)
+    settings = ("of", *({"truth"} & function.parameters.keys()))
+    return Kind(name=name, about=function.summary, inputs=(), settings=settings, function=function)
+
+
+def base_of(kind: Kind, settings: Measure, study: Study | None) -> Kind:
     """The measure that a difference or a ratio takes of each method; for any other, itself."""
     if not kind.compare:
         return kind
-    comparable = [name for name, other in KINDS.items() if other.formula and "versus" not in other.settings]
     name = settings.measure or ("mean" if settings.truth is None else "mse")
-    if name not in comparable:
-        raise Mistake(unknown("measure to compare", name, comparable))
-    return KINDS[name]
+    comparable = [n for n, own in KINDS.items() if (own.formula or own.statistic) and "versus" not in own.settings]
+    if (base := KINDS[name] if name in comparable else _own_kind(name, study)) is None:
+        raise Mistake(unknown("measure to compare", name, comparable) + " A function of the study is one too.")
+    return base
 
 
 class Request:
     """One entry of `measures`, for the cells of an experiment."""
 
     def __init__(self, experiment: Experiment, catalog: Catalog, place: Place, name: str, settings: Measure) -> None:
-        self.cells, self.study, self.catalog, self.settings = experiment.cells, experiment.study, catalog, settings
-        self.kind = kind_of(name, settings, self.study)
-        self.base = base_of(self.kind, settings)
-        self.place = place
-        self.function = self.study.function(name) if self.study and name not in KINDS else None
+        self.cells, self.catalog, self.place, self.settings = experiment.cells, catalog, place, settings
+        self.kind = kind_of(name, settings, experiment.study)
+        self.base = base_of(self.kind, settings, experiment.study)
         self.conditions = grouped(self.cells, lambda cell: cell.condition)
-        self.parameters = parameter_names(self.cells)
+        self._expressions: dict[str, Expression] = {}
 
     def rows(self, earlier: list[Row]) -> list[Row]:
         """The measure's rows. `earlier` has those of other measures, which a measure of measures is made from."""
         if self.kind.rows_from:
             blank = Row(cell=self.cells[0], place=self.place, kind=self.kind, base=self.base, settings=self.settings)
             return self.kind.rows_from(blank, earlier)
-        rows = [row for outcome in self._outcomes() for row in self._outcome_rows(outcome)]
-        if not rows and self.settings.versus is not None:
+        try:
+            self._check_truth()
+            rows = [row for outcome in self._outcomes() for row in self._outcome_rows(outcome)]
+        except (ExpressionError, Mismatch) as error:
+            raise Mistake(str(error)) from None
+        if rows and self.kind.link:
+            rows = self.kind.link(rows)
+        if rows or (self.catalog.is_from_trial and isinstance(self.settings.truth, dict)):
+            return rows
+        if self.settings.versus is not None:
             raise Mistake("`versus` leaves no other method to compare with it.")
-        if not rows:
-            raise Mistake("every outcome is text. List `frequency: {of: OUTCOME}` under `measures`.")
-        return rows
+        if self.settings.of or self.base is not KINDS["mean"]:
+            raise Mistake("no element has all the inputs. Are the names under `truth` those of the elements?")
+        raise Mistake("every outcome is text. List `frequency: {of: OUTCOME}` under `measures`.")
 
     def _outcomes(self) -> list[str]:
         settings, outcomes = self.settings, self.catalog.outcomes
         if settings.of:
             return settings.of
-        if self.function:
-            return [", ".join(name for name in self.function.parameters if name in outcomes)]
+        if self.base.function:
+            return [", ".join(name for name in self.base.function.parameters if name in outcomes)]
         if self.kind is KINDS["mean"]:
             texts = {name for own in self.catalog.types.values() for name, kind in own.items() if kind == pa.string()}
             return [name for name in outcomes if name not in texts]
         has_p_value = "test" in self.base.inputs and "p_value" in outcomes and not (settings.se or settings.lower)
         return ["p_value" if has_p_value else "estimate"]
+
+    def _check_truth(self) -> None:
+        """Refuse names that look misspelt, and a list that fits no outcome or whose order would be a guess."""
+        truth, catalog = self.settings.truth or "truth", self.catalog
+        leads = [lead for outcome in self._outcomes() for cell in self.cells for lead in self._leads(cell, outcome)]
+        if isinstance(truth, dict):
+            names = dict.fromkeys(lead.element for lead in leads if isinstance(lead.element, str))
+            for name in truth:
+                if name not in names and is_near(name, names.keys() - truth.keys()):
+                    raise Mistake(unknown("element", name, names), "truth")
+        elif isinstance(truth, list) or (isinstance(truth, str) and truth in catalog.parameters):
+            shapes = {(lead.cell, lead.outcome): catalog.shape(*lead[:2]) for lead in leads if lead.element is not None}
+            for alike in grouped(shapes, lambda key: key[0].condition if isinstance(truth, str) else 0).values():
+                if len({tuple(shapes[key].names) for key in alike} - {()}) > 1 and (
+                    isinstance(truth, list) or isinstance(alike[0][0].value(truth), list)
+                ):
+                    message = (
+                        "the estimates do not all have the same names in the same order, so positions mean nothing."
+                    )
+                    raise Mistake(f"{message} Give the truth by name, as in {{NAME: VALUE}}.", "truth")
+            widths = {len(shape.names) or shape.width for shape in shapes.values()}
+            if isinstance(truth, list) and widths and len(truth) not in widths and not catalog.is_from_trial:
+                message = f"this has {len(truth)} values, but the estimates have {max(widths)}."
+                raise Mistake(f"{message} Give one for each, or give them by name, as in {{NAME: VALUE}}.", "truth")
+
+    def _leads(self, cell: Cell, outcome: str) -> list[Lead]:
+        """The elements that a cell has rows for: those of the outcome, or else of the first input that has any."""
+        own = self.catalog.types[cell.method]
+        names = [outcome]
+        if outcome not in own:
+            candidates = [*outcome.split(", "), self.settings.lower or "lower", self.settings.se or "se"]
+            names = [name for name in candidates if isinstance(name, str) and name in own] or names
+        name = max(names, key=lambda name: self.catalog.elements(cell, name) != [None])
+        return [Lead(cell, name, element) for element in self.catalog.elements(cell, name)]
 
     def _outcome_rows(self, outcome: str) -> list[Row]:
         rows: list[Row] = []
@@ -109,18 +156,18 @@ class Request:
             rival = self._rival(cell, settings.versus)
             if rival is None or (rival is cell and self.kind.compare):
                 return
-        formula = self._own_formula(cell, self.function) if self.function else self.base.formula
-        if formula and self.kind.compare:
-            formula = paired(formula, self.kind.compare)
         points = getattr(settings, self.base.point) if self.base.point else None
-        for element in self._elements(cell, [*outcome.split(", "), outcome, settings.lower or "lower"]):
-            controls = self._controls(cell, element)
-            inputs = Inputs(
-                own=self._inputs(cell, outcome, element),
-                rival=self._inputs(rival, outcome, element) if rival else {},
-                controls=[column for column, _ in controls],
-            )
-            restriction = self._restriction([cell, rival] if rival else [cell], inputs)
+        for lead in self._leads(cell, outcome):
+            try:
+                controls = self._controls(cell, lead)
+                inputs = Inputs(
+                    own=self._inputs(cell, outcome, lead),
+                    rival=self._inputs(rival, outcome, lead) if rival else {},
+                    controls=[column for column, _ in controls],
+                )
+            except LacksElement:
+                continue
+            restriction = self._restrictor.restriction([cell, rival] if rival else [cell], inputs, lead)
             for point in points if isinstance(points, list) else [points]:
                 yield Row(
                     cell=cell,
@@ -130,18 +177,16 @@ class Request:
                     settings=settings,
                     outcome=outcome,
                     point=point,
-                    element=element,
+                    element=lead.element,
                     rival=rival,
                     inputs=inputs,
                     known_means=[mean for _, mean in controls],
                     restriction=restriction,
-                    formula=formula,
                 )
 
-    def _elements(self, cell: Cell, names: list[Any]) -> list[Any]:
-        own = self.catalog.types[cell.method]
-        name = next((name for name in names if isinstance(name, str) and name in own), None)
-        return (name and self.catalog.elements(cell, name)) or [None]
+    @cached_property
+    def _restrictor(self) -> Restrictor:
+        return Restrictor(self.settings.where, self.catalog, self.conditions)
 
     def _rival(self, cell: Cell, versus: str | dict[str, Any]) -> Cell | None:
         found = rivals_of(cell, versus, self.conditions[cell.condition])
@@ -156,13 +201,10 @@ class Request:
             raise Mistake(f"{message} Add it to `methods`, or remove the `versus` or `controls` that names it.")
         return None
 
-    def _inputs(self, cell: Cell, outcome: str, element: int | None) -> dict[str, Column | float]:
+    def _inputs(self, cell: Cell, outcome: str, lead: Lead) -> dict[str, Any]:
+        if self.base.function:
+            return self._arguments(cell, outcome, lead)
         settings, own = self.settings, self.catalog.types[cell.method]
-        if self.function:
-            for name in self.function.required:
-                if name not in own and cell.value(name) is None:
-                    raise Lacks(name)
-            return {name: self._column(cell, name, element) for name in self.function.parameters if name in own}
         names = list(self.base.inputs)
         if names[-1] == "test" and not (settings.se or settings.lower or outcome == "estimate"):
             if own.get(outcome) == pa.bool_():
@@ -170,11 +212,29 @@ class Request:
             names = ["of"]
         elif names[-1] in ("interval", "test"):
             names[-1:] = self._interval(own)
-        inputs = {name: self._quantity(cell, name, element) for name in names if name != "of"}
+        inputs = {name: self._quantity(cell, name, lead) for name in names if name != "of"}
         if "of" in names:
-            inputs["of"] = self._column(cell, outcome, element, self.base.counts_values)
+            inputs["of"] = self._column(cell, outcome, lead, self.base.counts_values)
         if not any(isinstance(value, Column) for value in inputs.values()):
             raise Mistake("every input is a constant. Name an outcome.")
+        return inputs
+
+    def _arguments(self, cell: Cell, outcome: str, lead: Lead) -> dict[str, Any]:
+        """The outcomes that a study's own measure takes. `of` fills its first parameter."""
+        function, own = self.base.function, self.catalog.types[cell.method]
+        assert function
+        inputs: dict[str, Any] = {}
+        for position, name in enumerate(function.parameters):
+            if position == 0 and self.settings.of:
+                inputs[name] = self._column(cell, outcome, lead)
+            elif name == "truth" and self.settings.truth is not None:
+                inputs[name] = self._quantity(cell, name, lead)
+            elif name in own:
+                inputs[name] = self._column(cell, name, lead)
+            elif name in function.required and cell.value(name) is None:
+                raise Lacks(name)
+        if not Inputs(inputs).varying():
+            raise Lacks(listing(function.parameters))
         return inputs
 
     def _interval(self, own: Types) -> list[str]:
@@ -184,53 +244,47 @@ class Request:
         if not named and ({"se", "df"} & given or "lower" not in own or len(settings.of) > 1):
             return ["of", "se"] if settings.df is None else ["of", "se", "df"]
         if len(settings.alpha) > 1 or (not named and "se" in own and {"alpha", "level"} & given):
-            raise Mistake(
-                "limits have one fixed level. Add `se: se` to use the SE, or give one level and `lower: lower`."
-            )
+            cure = "Add `se: se` to use the SE, or give one level and `lower: lower`."
+            raise Mistake(f"limits have one fixed level. {cure}")
         return ["lower", "upper"]
 
-    def _column(self, cell: Cell, name: str, element: int | None, may_be_text: bool = False) -> Column:
-        kind = self.catalog.types[cell.method].get(name)
-        if kind is None:
-            raise Lacks(name)
-        if kind == pa.string() and not may_be_text:
+    def _column(self, cell: Cell, name: str, lead: Lead, may_be_text: bool = False) -> Column:
+        if self.catalog.types[cell.method].get(name) == pa.string() and not may_be_text:
             raise Mistake(f"'{name}' is text. Summarise it with `frequency`.")
-        if self.catalog.elements(cell, name) is None:
-            return Column(cell, name)
-        if element is None:
-            raise Mistake(f"'{name}' is a vector, but the outcome that it goes with is not.")
-        return Column(cell, name, element)
+        return self.catalog.column(cell, name, lead)
 
-    def _quantity(self, cell: Cell, setting: str, element: int | None) -> Column | float:
-        """A truth, SE, df or limit: a number, a list with one for each element, a factor or an outcome."""
+    def _quantity(self, cell: Cell, setting: str, lead: Lead) -> Column | float:
+        """A truth, SE, df or limit: a number or an expression, or a list or a mapping with one for each element."""
         given = getattr(self.settings, setting)
-        value = name = setting if given is None else given
-        if isinstance(name, str):
-            if name in self.catalog.outcomes:
-                return self._column(cell, name, element)
-            if name not in self.parameters:
-                known = unknown("outcome or factor", name, [*self.catalog.outcomes, *self.parameters])
-                raise Mistake(f"set `{setting}` to a number, a factor or an outcome: {known}")
-            if (value := cell.value(name)) is None:
-                raise Lacks(name)
-        if isinstance(value, list) and element is not None and element < len(value):
-            value = value[element]
+        value = self.catalog.matched(setting if given is None else given, lead, f"`{setting}`", is_from_config=True)
+        if isinstance(value, str) and value in self.catalog.outcomes:
+            return self._column(cell, value, lead)
+        if isinstance(value, str):
+            expression = self._expression(setting, value)
+            value = self.catalog.value(cell, expression, lead)
+            if isinstance(value, Column):
+                if self.catalog.type_of(cell, expression) == pa.string():
+                    raise Mistake(f"'{expression.text}' is text, where a number is needed.", setting)
+                return value
+            with suppress(TypeError, ValueError):
+                if np.isnan(value):
+                    raise Lacks(expression.text)
         if not is_number(value):
             raise Mistake(f"`{setting}` must be a number, or one for each element, but at {cell} it is {text(value)}.")
-        return float(value)  # type: ignore[arg-type]
+        return float(value)
 
-    def _own_formula(self, cell: Cell, function: Function) -> FormulaMaker:
-        means = [name for name in function.parameters if name in self.catalog.types[cell.method]]
-        fixed = {name: cell.value(name) for name in function.parameters if cell.value(name) is not None}
-        if not means and all(name in fixed for name in function.required):
-            raise Lacks(listing(function.parameters))
+    def _expression(self, setting: str, written: str) -> Expression:
+        if written not in self._expressions:
+            try:
+                expression = Expression(f"`{written}`" if written in self.catalog.parameters else written)
+                self.catalog.check_names(expression)
+            except ExpressionError as error:
+                message = f"set `{setting}` to a number, a factor, an outcome or an expression: {error}"
+                raise Mistake(message, setting if setting in self.settings.model_fields_set else None) from None
+            self._expressions[written] = expression
+        return self._expressions[written]
 
-        def call(*values: float) -> Any:
-            return function.call(**fixed | dict(zip(means, values, strict=True)))
-
-        return lambda point, mean: Formula(lambda x: [x[name] for name in means], call)
-
-    def _controls(self, cell: Cell, element: int | None) -> list[tuple[Column, float]]:
+    def _controls(self, cell: Cell, lead: Lead) -> list[tuple[Column, float]]:
         """Each control that has a known mean here, with that mean."""
         found = []
         for control in self.settings.controls:
@@ -239,35 +293,11 @@ class Request:
                 continue
             if control.mean == "exact":
                 mean = source.exact.get(control.of)
-            elif isinstance(control.mean, str) and control.mean not in self.parameters:
-                raise Mistake(unknown("factor", control.mean, [*self.parameters, "exact"]))
+            elif isinstance(control.mean, str) and control.mean not in self.catalog.parameters:
+                raise Mistake(unknown("factor", control.mean, [*self.catalog.parameters, "exact"]))
             else:
                 mean = source.value(control.mean) if isinstance(control.mean, str) else control.mean
-            column = self._column(source, control.of, element)
+            column = self._column(source, control.of, lead)
             if isinstance(mean, int | float):
                 found.append((column, float(mean)))
         return found
-
-    def _restriction(self, cells: list[Cell], inputs: Inputs) -> Where:
-        name, types = self.settings.where, self.catalog.types
-        if name is None:
-            return Where()
-        if name == "finite" and name not in self.catalog.outcomes:
-            return Where(finite=True)
-        if name == "all_succeeded" and name not in self.catalog.outcomes:
-            return Where(present=tuple(self._signs_of_success(cells[0], inputs)))
-        flags = [flag for own in types.values() for flag, kind in own.items() if kind == pa.bool_()]
-        if name not in flags:
-            raise Mistake(unknown("boolean outcome", name, [*flags, "finite", "all_succeeded"]))
-        return Where(true=tuple(Column(cell, name) for cell in cells if name in types[cell.method]))
-
-    def _signs_of_success(self, cell: Cell, inputs: Inputs) -> Iterator[Column]:
-        """For each method of the condition: the same outcomes as these inputs or, without them, its first."""
-        wanted = sorted({(column.outcome, column.element) for column in inputs.varying()}, key=str)
-        for other in self.conditions[cell.condition]:
-            own = self.catalog.types[other.method]
-            alike = [Column(other, outcome, element) for outcome, element in wanted if outcome in own]
-            yield from alike
-            if not alike and own:
-                first = min(own, key=lambda name: own[name] == pa.string())
-                yield Column(other, first, (self.catalog.elements(other, first) or [None])[0])  # type: ignore[list-item]

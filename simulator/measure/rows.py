@@ -7,11 +7,14 @@ from typing import Any, TypeVar
 from simulator.config.document import Place
 from simulator.config.model import Measure, Selection
 from simulator.errors import unknown
+from simulator.measure.catalog import Element
 from simulator.measure.delta import Formula
 from simulator.measure.estimate import Estimate, weighted_sum
 from simulator.measure.reader import Reader
-from simulator.measure.sample import Inputs, Sample, Where
+from simulator.measure.restriction import Restriction
+from simulator.measure.sample import Inputs, Sample
 from simulator.plan.cells import Cell
+from simulator.study.function import Function
 from simulator.values import Label, grouped, is_number, matches, text
 
 T = TypeVar("T")
@@ -37,11 +40,14 @@ class Kind:
     counts_values: bool = False  # its points are the values of an outcome, which may be text
     # One of the following says how it is computed.
     formula: FormulaMaker | None = None  # as a function of means
+    statistic: Callable[[Any, Inputs], Any] | None = None  # from its point and whole columns, with a resampled error
+    function: Function | None = None  # by the study's own function, which is one of those two
     compare: Callable[[Any, Any], Any] | None = None  # from another measure of two methods
     estimate: Callable[[list["Row"], Reader], list["Row"]] | None = None  # in any other way, for all its rows at once
     # With `estimate`, for a measure of other measures: makes its rows from theirs, in place of `inputs`.
     rows_from: Callable[["Row", list["Row"]], list["Row"]] | None = None
-    title: Callable[[Measure, Callable[[Any], str]], str] | None = None  # from its settings and the config's labels
+    title: Callable[["Row", Callable[[Any], str]], str] | None = None  # from a row and the config's labels
+    link: Callable[[list["Row"]], list["Row"]] | None = None  # ties its empty rows to each other
 
 
 @dataclass(eq=False, kw_only=True)
@@ -55,12 +61,12 @@ class Row:
     settings: Measure
     outcome: str = ""
     point: Label = None
-    element: int | None = None
+    element: Element = None
     rival: Cell | None = None
     inputs: Inputs = field(default_factory=Inputs)
     known_means: list[float] = field(default_factory=list)  # of the controls among the inputs
-    restriction: Where = Where()
-    formula: FormulaMaker | None = None
+    restriction: Restriction = Restriction()
+    null: "Row | None" = None  # the row that gives its critical value
     sources: list["Row"] = field(default_factory=list)  # for a measure of other measures
     estimate: Estimate = field(default_factory=Estimate)
     exact: float | None = None
@@ -81,27 +87,35 @@ class Row:
         return self.sources[0].where if self.sources else self.settings.where
 
     @property
-    def is_restricted(self) -> bool:
-        """Whether `where` applies to this row, which it does not if the method lacks the outcome that it names."""
-        return self.sources[0].is_restricted if self.sources else any(self.restriction)
+    def applied_where(self) -> str | None:
+        """The part of `where` that applies to this row, without conditions on outcomes that its method lacks."""
+        return self.sources[0].applied_where if self.sources else self.restriction.text
+
+    def _own_cells(self) -> list[Cell]:
+        columns = (*self.inputs.varying(), *self.restriction.columns)
+        return [self.cell, *(cell for column in columns for cell in column.cells())]
+
+    def cells(self) -> list[Cell]:
+        """The cells whose replicates it reads."""
+        return list(dict.fromkeys(self._own_cells() + (self.null._own_cells() if self.null else [])))
 
     @property
     def replicates(self) -> int:
         """How many replicates all of its inputs have."""
-        if not (self.rival or self.inputs.controls or self.restriction.present):
+        if not (self.rival or self.inputs.controls or self.restriction.columns):
             return self.cell.replicates
-        return min(column.cell.replicates for column in (*self.inputs.varying(), *self.restriction.present))
+        return min(cell.replicates for cell in self._own_cells())
 
     @property
     def left_out(self) -> int | None:
         """How many replicates its restriction left out, if it has one."""
-        if self.sources or not self.is_restricted:
+        if self.sources or not self.applied_where:
             return None
         return self.replicates - self.estimate.used - self.estimate.failed
 
     def sample(self, reader: Reader) -> Sample:
         """Its replicates."""
-        return Sample(reader, self.replicates, self.inputs, self.restriction)
+        return Sample(reader, self.replicates, self.inputs, self.restriction.columns)
 
     def get(self, name: str) -> Any:
         """Its level of a factor or option, or one of the ROW_KEYS."""
@@ -131,6 +145,8 @@ class Row:
 
     def others(self, *left_out: str) -> tuple[tuple[str, Any], ...]:
         """The keys apart from these: rows that agree on them form a series."""
+        if not self.cell.levels.keys().isdisjoint(left_out):
+            left_out += tuple(self.cell.determined)
         return tuple((name, label) for name, label in self.keys().items() if name not in left_out)
 
 
@@ -178,8 +194,13 @@ def _distance(level: Any, wanted: Any) -> float:
 
 def contrast(first: Row, second: Row, weights: tuple[float, float] = (1, -1)) -> Estimate:
     """A weighted sum of two rows, by default their difference, with an MCSE that respects their pairing."""
-    weighted = [(weights[0], first.estimate), (weights[1], second.estimate)]
-    return weighted_sum(weighted, same_draws=first.cell.stream == second.cell.stream)
+    return combined([(weights[0], first), (weights[1], second)])
+
+
+def combined(weighted: list[tuple[float, Row]]) -> Estimate:
+    """A weighted sum of rows, with an MCSE that respects the random numbers that they share."""
+    streams = [own for _, row in weighted for own in {row.cell.stream, (row.null or row).cell.stream}]
+    return weighted_sum([(weight, row.estimate) for weight, row in weighted], len(set(streams)) < len(streams))
 
 
 def rivals_of(cell: Cell, versus: str | dict[str, Any], candidates: list[Cell]) -> list[Cell]:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from simulator.measure.reader import Column, Reader
+from simulator.measure.catalog import Column
+from simulator.measure.reader import Reader
 from simulator.store.parts import GROUP_ROWS
 
 T = TypeVar("T")
@@ -50,14 +51,6 @@ class Inputs:
 
 
 Terms = Callable[[Inputs], list[Any]]
-
-
-class Where(NamedTuple):
-    """Which replicates count, besides having every input."""
-
-    true: tuple[Column, ...] = ()
-    present: tuple[Column, ...] = ()
-    finite: bool = False
 
 
 class Chunk(NamedTuple):
@@ -118,20 +111,20 @@ class Sample(NamedTuple):
     reader: Reader
     size: int
     inputs: Inputs
-    where: Where
+    where: tuple[Column, ...]  # a replicate counts if these are true and it has every input
+
+    @property
+    def stream(self) -> str:
+        """Samples with the same stream share their random numbers."""
+        return self.inputs.varying()[0].cell.stream
 
     def chunk(self, start: int, stop: int) -> Chunk:
         """Read some replicates."""
         inputs = self.inputs.map(lambda column: self.reader.read(column, start, stop))
         is_used = reduce(np.logical_and, (values == values for values in inputs.varying()))
         failed = len(is_used) - int(np.count_nonzero(is_used))
-        for column in self.where.true:
+        for column in self.where:
             is_used &= self.reader.read(column, start, stop) == 1
-        for values in (self.reader.read(column, start, stop) for column in self.where.present):
-            is_used &= values == values
-        for values in inputs.varying() if self.where.finite else ():
-            if values.dtype == float:
-                is_used &= np.isfinite(values)
         used = int(np.count_nonzero(is_used))
         if used < len(is_used):
             inputs = inputs.map(lambda values: values[is_used])

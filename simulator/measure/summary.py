@@ -1,20 +1,19 @@
 """Make the rows of the summary: empty, to check a config before a run, or filled in from stored replicates."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
-
-import pyarrow as pa
 
 from simulator.config.document import Document, Place
 from simulator.config.model import Measure, entries
-from simulator.errors import InputError, user_traceback
-from simulator.measure import delta
-from simulator.measure.estimate import Contradiction, Estimate
+from simulator.errors import InputError
+from simulator.measure.catalog import Catalog
+from simulator.measure.compute import filled
 from simulator.measure.exact import add_exact_values
 from simulator.measure.kinds import KINDS
-from simulator.measure.reader import Catalog, Reader
+from simulator.measure.reader import Reader
 from simulator.measure.request import Request
 from simulator.measure.rows import Mistake, Row
 from simulator.plan.cells import SUMMARY_COLUMNS
@@ -42,8 +41,24 @@ def placed(document: Document, place: Place) -> Iterator[None]:
 
 def measures_in_order(experiment: Experiment) -> list[Entry]:
     """The config's measures, with those that are made from others last."""
-    listed = entries("measures", experiment.config.measures)
-    return sorted(listed, key=lambda entry: entry[1] in KINDS and bool(KINDS[entry[1]].rows_from))
+    return sorted(entries("measures", experiment.config.measures), key=_is_made_from_others)
+
+
+def _is_made_from_others(entry: Entry) -> bool:
+    return entry[1] in KINDS and bool(KINDS[entry[1]].rows_from)
+
+
+def with_their_sources(experiment: Experiment, is_wanted: Callable[[Entry], bool]) -> list[Entry]:
+    """Some of the config's measures in order, with those that they may be made from."""
+    listed = measures_in_order(experiment)
+    made = [entry[2] for entry in listed if is_wanted(entry) and _is_made_from_others(entry)]
+    named = {name for settings in made for name in (*settings.of, settings.measure) if name}
+    names_an_outcome = bool(named - {settings.name or name for _, name, settings in listed})
+
+    def is_source(entry: Entry) -> bool:
+        return not _is_made_from_others(entry) and (names_an_outcome or (entry[2].name or entry[1]) in named)
+
+    return [entry for entry in listed if is_wanted(entry) or is_source(entry)]
 
 
 def empty_rows(experiment: Experiment, catalog: Catalog, measures: list[Entry] | None = None) -> list[Row]:
@@ -62,13 +77,13 @@ def summarise(
     """Compute some measures, by default the config's. If the run `is_partial`, one that cannot be had is skipped."""
     rows: list[Row] = []
     skipped = []
+    at_added_levels = cache(lambda: _at_added_levels(experiment, reader))
     for place, name, settings in measures or measures_in_order(experiment):
         try:
             with placed(experiment.document, place):
                 request = Request(experiment, reader.catalog, place, name, settings)
-                empty = request.rows([row for row in rows if not row.sources])
-                with experiment.study.running() if experiment.study and request.function else nullcontext():
-                    rows += _filled(empty, reader)
+                earlier = [row for row in rows if not row.sources] + at_added_levels() if request.kind.rows_from else []
+                rows += _filled(experiment, request.rows(earlier), reader)
         except InputError:
             if not is_partial:
                 raise
@@ -79,35 +94,23 @@ def summarise(
     return Summary([row for row in rows if not row.estimate.absence], absent, skipped)
 
 
-def _filled(rows: list[Row], reader: Reader) -> list[Row]:
-    if rows and rows[0].base.estimate and not rows[0].sources:
-        return rows[0].base.estimate(rows, reader)
-    if rows and rows[0].kind.estimate:
-        return rows[0].kind.estimate(rows, reader)
-    for row in rows:
-        row.estimate = _from_formula(row, reader)
+def _filled(experiment: Experiment, rows: list[Row], reader: Reader) -> list[Row]:
+    with experiment.study.running() if experiment.study and rows and rows[0].base.function else nullcontext():
+        return filled(rows, reader)
+
+
+def _at_added_levels(experiment: Experiment, reader: Reader) -> list[Row]:
+    """The rows, at the levels that a search added, of the measures that others are made from."""
+    added = [cell for cell in experiment.added if cell.replicates]
+    if not added:
+        return []
+    rows, whole = [], replace(experiment, cells=experiment.cells + added)
+    for entry in with_their_sources(experiment, _is_made_from_others):
+        if not _is_made_from_others(entry):
+            with placed(experiment.document, entry[0]):
+                empty = Request(whole, reader.catalog, *entry).rows([])
+                rows += _filled(experiment, [row for row in empty if row.cell.is_added], reader)
     return rows
-
-
-def _from_formula(row: Row, reader: Reader) -> Estimate:
-    assert row.formula
-    sample = row.sample(reader)
-    formula = row.formula(row.point, sample.mean)
-    if row.base is KINDS["mean"] and reader.catalog.types[row.cell.method][row.outcome] == pa.bool_():
-        formula = formula._replace(is_share=not row.rival or _is_boolean(row.inputs.rival["of"], reader))
-    try:
-        estimate = delta.estimate(sample, formula, row.known_means)
-    except Contradiction as contradiction:
-        raise Mistake(f"for {row.cell}, {contradiction}", "controls") from None
-    except Exception as error:
-        if row.base.name in KINDS:
-            raise
-        raise Mistake(f"failed for {row.cell}.\n{user_traceback(error)}") from None
-    return replace(estimate, mcse=0.0, caution=None) if row.rival is row.cell else estimate
-
-
-def _is_boolean(column: Any, reader: Reader) -> bool:
-    return reader.catalog.types[column.cell.method][column.outcome] == pa.bool_()
 
 
 def _refuse_twins(document: Document, rows: list[Row]) -> None:
@@ -120,7 +123,7 @@ def _refuse_twins(document: Document, rows: list[Row]) -> None:
 def summary_table(experiment: Experiment, rows: list[Row]) -> dict[str, list[Any]]:
     """The columns of summary.parquet. A row that `where` does not apply to is left out if it would repeat another."""
     options = list(dict.fromkeys(name for cell in experiment.cells for name in cell.options))
-    distinct = grouped(rows, lambda row: (row.identity(), row.where if row.is_restricted else None))
+    distinct = grouped(rows, lambda row: (row.identity(), row.applied_where))
     records = [_record(alike[0]) for alike in distinct.values()]
     names = [*experiment.cells[0].levels, "method", *options, *SUMMARY_COLUMNS[1:]]
     return {name: [record.get(name) for record in records] for name in names}
@@ -134,7 +137,7 @@ def _record(row: Row) -> dict[str, Any]:
         "mcse": estimate.mcse,
         "used": estimate.used,
         "failed": estimate.failed,
-        "where": row.where if row.is_restricted else None,
+        "where": row.applied_where,
         "left_out": row.left_out,
         "mc_low": float(low),
         "mc_high": float(high),

@@ -4,10 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from simulator.config.locate import open_config
+from simulator.config.model import checked
 from simulator.errors import InputError, listing
 from simulator.plan.cells import Cell
 from simulator.plan.plan import Plan
-from simulator.store.clean import delete_superseded
+from simulator.store.clean import delete_other_shelves, delete_superseded
 from simulator.store.folder import Folder
 from simulator.store.index import Index
 from simulator.store.record import Record
@@ -20,7 +21,10 @@ def clean(folder: Folder) -> int:
     folder.existing_record()
     with study_imports(), folder.locked():
         record = folder.existing_record()
-        cells = [*folder.cells(), *_wanted_by_file(folder, record)]
+        wanted = _wanted_by_file(folder, record)
+        cells = [*folder.cells(), *wanted]
+        if checked(folder.document(record)).has_search and (wanted or record.status != "complete"):
+            return delete_other_shelves(folder, cells)  # the levels that its search wants are not known
         return delete_superseded(folder, Index(folder.parts, {cell.shelf for cell in cells}), cells)
 
 

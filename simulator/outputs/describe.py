@@ -46,7 +46,8 @@ def parts_hash(index: Index) -> str:
 def stamp(plan: Plan, record: Record, folder: Folder, index: Index) -> str:
     """Identifies everything that the outputs are made from, apart from the record's `dependencies`."""
     facts = repr([record.config, record.config_folder, record.changes, record.study, record.code_hash, record.versions])
-    return digest(facts, [(cell.shelf, cell.key) for cell in plan.cells], parts_hash(index), str(folder.shown))
+    cells = [(cell.shelf, cell.key, cell.labels) for cell in plan.cells]
+    return digest(facts, cells, parts_hash(index), str(folder.shown))
 
 
 def is_current(plan: Plan, folder: Folder, index: Index, needs_report: bool) -> bool:

@@ -30,8 +30,11 @@ def stored_experiment(folder: Folder, record: Record, may_load_study: bool) -> t
     Drawings show the study's data, so the hooks are None unless it still gives what is stored.
     """
     document = folder.document(record)
-    experiment = Experiment(document, checked(document), folder.cells())
-    measures = [name for _, name, _ in entries("measures", experiment.config.measures) if name not in KINDS]
+    cells = grouped(folder.cells(), lambda cell: cell.is_added)
+    experiment = Experiment(document, checked(document), cells[False], added=cells.get(True, []))
+    listed = entries("measures", experiment.config.measures)
+    names = [settings.measure if name in KINDS and KINDS[name].compare else name for _, name, settings in listed]
+    measures = [name for name in names if name and name not in KINDS]
     drawings = [name for _, name, _ in entries("figures", experiment.config.figures) if name not in FIGURE_KINDS]
     if not may_load_study or not (measures or drawings):
         return experiment, None
@@ -61,7 +64,7 @@ def rebuild(folder: Folder) -> Folder:
             record = replace(folder.finished_record(needs_summary=False), stamp=None)  # measures may have been edited
             experiment, hooks = stored_experiment(folder, record, may_load_study=True)
             index = Index(folder.parts, {cell.shelf for cell in experiment.cells})
-            for cell in experiment.cells:
+            for cell in experiment.cells + experiment.added:
                 if index.missing(cell, 0, cell.replicates):
                     cure = "Run the config again to compute them. Nothing has been changed."
                     raise RunError(f"Stored replicates of {cell} are missing or damaged. {cure}")
@@ -74,19 +77,19 @@ def write_all(
 ) -> None:
     """Give a locked folder new outputs from replicates that are all stored."""
     outputs = Outputs(folder.scratch / "outputs")
-    with reading(index, experiment.cells, usable_cores()) as reader:
+    with reading(experiment, index, usable_cores()) as reader:
         summary = summarise(experiment, reader)
         record = write_summary(outputs, experiment, record, summary, reader, folder.shown)
         if has_report:
             record = write_report(outputs, experiment, record, summary, reader, hooks)
     write_replicates(outputs, index, experiment.cells)
-    folder.finish(outputs, record, experiment.cells)
+    folder.finish(outputs, record, experiment.cells + experiment.added)
 
 
-def write_partial(folder: Folder, outputs: Outputs, has_report: bool) -> tuple[Index, list[Cell]]:
+def write_partial(folder: Folder, outputs: Outputs, has_report: bool) -> tuple[Experiment, Index]:
     """Write outputs from each cell's unbroken first replicates. Later ones would over-represent the quick replicates.
 
-    Only a report loads the study. Returns the index and the cells that were used.
+    Only a report loads the study. Returns the experiment as far as it was used, and the index.
     """
     with folder.locks.briefly():
         record = folder.existing_record()
@@ -101,7 +104,7 @@ def write_partial(folder: Folder, outputs: Outputs, has_report: bool) -> tuple[I
     done = sum(cell.replicates for cell in cells) / sum(wanted.values())
     note = f"These results are partial: they use the first {done:.0%} of the replicates, and the run has not finished."
     record = replace(record, status="partial", progress=progress, run_notes=[note])
-    with reading(index, cells, usable_cores()) as reader:
+    with reading(experiment, index, usable_cores()) as reader:
         summary = summarise(experiment, reader, is_partial=True)
         record = write_summary(outputs, experiment, record, summary, reader, folder.shown)
         if has_report:
@@ -111,7 +114,7 @@ def write_partial(folder: Folder, outputs: Outputs, has_report: bool) -> tuple[I
                 plain = replace(experiment, config=experiment.config.model_copy(update={"figures": []}))
                 record = write_report(outputs, plain, record, summary, reader, hooks)
     outputs.write("run.json", to_json(replace(record, outputs=dict(outputs.checksums)).fields(), 1))
-    return index, cells
+    return experiment, index
 
 
 def _progress(cells: list[Cell], wanted: dict[Cell, int]) -> dict[str, Any]:

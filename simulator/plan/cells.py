@@ -25,6 +25,8 @@ class Cell:
     stream: str  # cells with the same stream share their random numbers
     replicates: int
     exact: dict[str, float] = field(default_factory=dict)
+    determined: list[str] = field(default_factory=list)  # derived factors and labels, which follow the other factors
+    is_added: bool = False  # by the search for a crossing, and only for that
 
     @property
     def labels(self) -> dict[str, Label]:

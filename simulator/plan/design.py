@@ -1,15 +1,19 @@
 """Expand a config's design into conditions, and its methods into variants."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from simulator.config.document import Document, Place
+from simulator.config.expression import Expression, Named
 from simulator.config.model import Config, entries
 from simulator.errors import listing, unknown
 from simulator.plan.calls import SUPPLIED
+from simulator.plan.derived import derived_in_order, exclusions, expression_at
 from simulator.plan.functions import Functions
-from simulator.plan.levels import MAX_CONDITIONS, Levels, Setting, identities
+from simulator.plan.levels import MAX_CONDITIONS, Levels, Setting, identities, typable_defaults
+from simulator.plan.tables import design_rows
 from simulator.study.function import Function
-from simulator.values import describe, digest, matches, text
+from simulator.values import counted, describe, digest, matches, text
 
 MAX_CELLS = 500_000
 
@@ -33,34 +37,126 @@ class Design:
     def __init__(self, document: Document, config: Config, functions: Functions, study_name: str) -> None:
         self.document, self.config, self.functions, self.study_name = document, config, functions, study_name
         self.levels = Levels(document, functions.code_named_by)
-        self.conditions = self._conditions()
-        self.factors = list(dict.fromkeys(name for condition in self.conditions for name in condition))
-        for name in config.common:
-            if name not in self.factors:
-                raise document.error(("common",), unknown("factor", name, self.factors))
+        self.takers = functions.simulating + functions.validators
+        self.parameters = [name for own in functions.simulating for name in own.parameters if name not in SUPPLIED]
+        everyone = [*functions.scorers, *functions.methods.values(), *functions.makers]
+        self.defaults = {name: value for function in everyone for name, value in typable_defaults(function).items()}
+        self.derived = derived_in_order(document, config)
+        self.labels: list[str] = []  # the columns of tables that nothing takes
+        self.factors: list[str] = []
+        given = list(self._given())
         self.variants = self._variants()
+        options = [name for variant in self.variants for name in variant.options]
+        known = [*self.factors, *(name for name in self.defaults if name not in options)]
+        self.derived_factors = self._derivable(known)
+        self.factors += self.derived_factors
+        self._derived_options = self._derivable([*known, *self.derived_factors, *options, "method"])
+        self._check_derived(known := [*known, *self.derived_factors, *options, *self._derived_options, "method"])
+        self._exclusions = exclusions(document, config, list(dict.fromkeys(known)))
+        self._by_option = {*options, *self._derived_options, "method"}
+        self.excluded_conditions = self.excluded_cells = 0
+        self.conditions = self._conditions(given)
+        self._check_against_conditions()
 
-    def _conditions(self) -> list[Setting]:
-        functions = self.functions
+    def _given(self) -> Iterator[Setting]:
+        """The conditions as the grids and tables give them. Notes the factors."""
+        count = 0
+        for index, entry in enumerate(self.config.design):
+            place: Place = ("design", index) if isinstance(self.document.data["design"], list) else ("design",)
+            settings = self._grid(entry, place) if isinstance(entry, dict) else list(self._table(entry, place))
+            self.levels.limit(count := count + len(settings), MAX_CONDITIONS, ("design",))
+            yield from settings
+
+    def _is_taken(self, name: str) -> bool:
+        return name in self.parameters or any(function.takes_any for function in self.functions.makers)
+
+    def _is_used_in_expressions(self, name: str) -> bool:
+        return any(name in expression.names for expression in self.derived.values())
+
+    def _grid(self, grid: dict[str, Any], place: Place) -> list[Setting]:
+        for name in grid:
+            if not self._is_taken(name) and not self._is_used_in_expressions(name):
+                message = f"nothing in {self.study_name} that this config runs takes it"
+                raise self.document.error((*place, name), f"{message}: {unknown('factor', name, self.parameters)}")
+        self.factors += [name for name in grid if name not in self.factors]
+        return self.levels.cross(grid, place, self.takers)
+
+    def _table(self, table: str | list[Any], place: Place) -> Iterator[Setting]:
+        for row_place, row in design_rows(self.document, table, place, self.parameters):
+            for name in row:
+                if name not in self.factors:
+                    self.levels.check_name(name, row_place)
+                    self.factors.append(name)
+                    if not self._is_taken(name) and not self._is_used_in_expressions(name):
+                        self.labels.append(name)
+            levels = {name: value for name, value in row.items() if value is not None}
+            yield {
+                name: self.levels.level(name, value, (*row_place, name), self.takers) for name, value in levels.items()
+            }
+
+    def _derivable(self, known: list[str]) -> list[str]:
+        """The further entries of `derived` that need only these names. Any that is left is an outcome."""
+        found: list[str] = []
+        for name, expression in self.derived.items():
+            if name not in self.factors and all(used in known or used in found for used in expression.names):
+                found.append(name)
+        return found
+
+    def _check_derived(self, known: list[str]) -> None:
+        given = {*self.factors, *(name for variant in self.variants for name in variant.options)}
+        for name, expression in self.derived.items():
+            self.levels.check_name(name, place := ("derived", name))
+            if name in given and name not in self.derived_factors:
+                raise self.document.error(place, "a factor or an option has this name already. Keep one of them.")
+            if name in self.parameters and name not in (*self.derived_factors, *self._derived_options):
+                missing = next(used for used in expression.names if used not in known)
+                raise self.document.error(place, unknown("factor", missing, known))
+
+    def _conditions(self, given: list[Setting]) -> list[Setting]:
         conditions: dict[str, Setting] = {}
         named: dict[tuple[str, str], str] = {}
-        for index, grid in enumerate(self.config.design):
-            place: Place = ("design", index) if isinstance(self.document.data["design"], list) else ("design",)
-            for name in grid:
-                self._check_taken(name, (*place, name))
-            for condition in self.levels.cross(grid, place, functions.simulating + functions.validators):
-                conditions.setdefault(digest(identities(functions.simulating, condition)), condition)
-                for name, level in condition.items():
-                    if named.setdefault((name, text(level.label)), level.identity) != level.identity:
-                        raise self.document.error(level.place, "another grid gives this name to another value.")
-            self.levels.limit(len(conditions), MAX_CONDITIONS, ("design",))
+        for setting in given:
+            if (condition := self.completed(setting)) is None:
+                self.excluded_conditions += 1
+                continue
+            untaken = {name: level.identity for name, level in condition.items() if not level.received}
+            conditions.setdefault(digest(identities(self.functions.simulating, condition), untaken), condition)
+            for name, level in condition.items():
+                if named.setdefault((name, text(level.label)), level.identity) != level.identity:
+                    raise self.document.error(level.place, "another grid gives this name to another value.")
         return list(conditions.values())
 
-    def _check_taken(self, name: str, place: Place) -> None:
-        taken = [own for function in self.functions.simulating for own in function.parameters if own not in SUPPLIED]
-        if name not in taken and not any(function.takes_any for function in self.functions.makers):
-            message = f"nothing in {self.study_name} that this config runs takes it"
-            raise self.document.error(place, f"{message}: {unknown('factor', name, taken)}")
+    def completed(self, setting: Setting) -> Setting | None:
+        """Some given levels with the factors that are derived from them, or None if `exclude` drops them."""
+        return self._with_derived(setting, self.derived_factors, None)
+
+    def setting_of(self, condition: Setting, variant: Variant) -> Setting | None:
+        """All the levels of a cell, or None if `only` or `exclude` drops it."""
+        if not variant.runs_in(condition):
+            return None
+        setting = self._with_derived(condition | variant.options, self._derived_options, variant.method)
+        self.excluded_cells += setting is None
+        return setting
+
+    def _with_derived(self, setting: Setting, names: list[str], method: Function | None) -> Setting | None:
+        if not names and not self._exclusions:
+            return setting
+        values = self.defaults | (typable_defaults(method) | {"method": method.name} if method else {})
+        for name, level in setting.items():
+            is_named = isinstance(level.label, str) and level.label != level.value
+            values[name] = Named(str(level.label), level.value) if is_named else level.value
+        for name in names:
+            values[name] = self._level_of(self.derived[name], values, ("derived", name))
+        for place, expression in self._exclusions.items():
+            if bool(self._by_option.intersection(expression.names)) == bool(method):
+                if self._level_of(expression, values, place):
+                    return None
+        derived = {name: values[name] for name in names if values[name] is not None}
+        return setting | {n: self.levels.level(n, value, ("derived", n), self.takers) for n, value in derived.items()}
+
+    def _level_of(self, expression: Expression, values: dict[str, Any], place: Place) -> Any:
+        with expression_at(self.document, place):
+            return expression.level(values)
 
     def _variants(self) -> list[Variant]:
         variants: list[Variant] = []
@@ -74,20 +170,44 @@ class Design:
                 if option in self.factors:
                     message = "a factor has this name, and a table cannot have two such columns. Keep one of them."
                     raise self.document.error((*place, option), message)
+            if not isinstance(only, dict):
+                raise self.document.error((*place, "only"), "write `only: {factor: [levels]}`.")
             crossed = self.levels.cross(options, place, takers + self.functions.validators)
             variants += [Variant(place, method, setting, only) for setting in crossed]
-            self._check_only(variants[-1])
-            self.levels.limit(len(variants) * len(self.conditions), MAX_CELLS, place)
+            self.levels.limit(len(variants), MAX_CELLS, place)
         return variants
 
-    def _check_only(self, variant: Variant) -> None:
-        place = (*variant.place, "only")
-        if not isinstance(variant.only, dict):
-            raise self.document.error(place, "write `only: {factor: [levels]}`.")
-        for name in variant.only:
+    def _check_against_conditions(self) -> None:
+        if not self.conditions:
+            raise self.document.error(("exclude",), "this leaves no condition.")
+        self.levels.limit(len(self.variants) * len(self.conditions), MAX_CELLS, ("methods",))
+        for name in self.config.common:
             if name not in self.factors:
-                raise self.document.error((*place, name), unknown("factor", name, self.factors))
-        if not any(map(variant.runs_in, self.conditions)):
-            present = {name: [own[name].label for own in self.conditions if name in own] for name in variant.only}
-            levels = describe({name: listing(dict.fromkeys(labels)) for name, labels in present.items()})
-            raise self.document.error(place, f"no condition has these levels. The design has {levels}.")
+                raise self.document.error(("common",), unknown("factor", name, self.factors))
+        for variant in {variant.place: variant for variant in self.variants}.values():
+            place = (*variant.place, "only")
+            for name in variant.only:
+                if name not in self.factors:
+                    raise self.document.error((*place, name), unknown("factor", name, self.factors))
+            if not any(map(variant.runs_in, self.conditions)):
+                present = {name: [own[name].label for own in self.conditions if name in own] for name in variant.only}
+                levels = describe({name: listing(dict.fromkeys(labels)) for name, labels in present.items()})
+                raise self.document.error(place, f"no condition has these levels. The design has {levels}.")
+
+    def common(self) -> set[str]:
+        """The factors whose levels share their random numbers: those listed, and those derived from them."""
+        names = set(self.config.common)
+        for name in self.derived_factors:
+            if names.intersection(self.derived[name].names):
+                names.add(name)
+        return names
+
+    def exclusions(self) -> str | None:
+        """A sentence on what `exclude` dropped, if the config has it."""
+        if not self._exclusions:
+            return None
+        dropped = counted(self.excluded_conditions, "condition")
+        if self.excluded_cells:
+            cells = f"{counted(self.excluded_cells, 'combination')} of condition and method"
+            dropped = f"{dropped} and {cells}" if self.excluded_conditions else cells
+        return f"`exclude` drops {dropped}."

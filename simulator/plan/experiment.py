@@ -1,6 +1,6 @@
 """What a summary is made for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from simulator.config.document import Document
 from simulator.config.model import Config
@@ -16,3 +16,4 @@ class Experiment:
     config: Config
     cells: list[Cell]
     study: Study | None = None
+    added: list[Cell] = field(default_factory=list)  # by the searches for crossings

@@ -1,7 +1,10 @@
 """Bind a config to its study: every cell, how to compute it, and under which identity it is stored."""
 
+from collections.abc import Callable
+
 from simulator.config.document import Document, Place
 from simulator.config.model import Config
+from simulator.errors import InputError
 from simulator.plan.calls import SUPPLIED, Analysis, Call, Generation
 from simulator.plan.cells import Cell
 from simulator.plan.design import Design, Variant
@@ -28,74 +31,122 @@ class Plan:
         self.generations: list[Generation] = []  # by condition
         self.settings: dict[Cell, Setting] = {}
         self.analyses: dict[Cell, Analysis] = {}
-        self.cells: list[Cell] = []
-        for condition in self.design.conditions:
-            self.cells += self.add(condition, self.design.variants)
+        self.added: list[Cell] = []  # by the searches for crossings
+        self._common, self._determined = self.design.common(), [*self.design.derived_factors, *self.design.labels]
+        self._conditions: list[tuple[Setting, dict[str, Label]]] = []  # each with its labels
+        self._variants: dict[Cell, Variant] = {}
+        self._added_conditions: dict[str, int] = {}
+        self._added_cells: dict[tuple[int, str], Cell | None] = {}
+        self.cells = [cell for condition in self.design.conditions for cell in self._configured_cells(condition)]
+        for method in self.functions.methods.keys() - {cell.method for cell in self.cells}:
+            raise document.error(("exclude",), f"this leaves nothing for {method} to do.")
 
     @property
     def experiment(self) -> Experiment:
         """What the summary needs of the plan."""
-        return Experiment(self.document, self.config, self.cells, self.study)
+        return Experiment(self.document, self.config, self.cells, self.study, self.added)
 
-    def add(self, condition: Setting, variants: list[Variant]) -> list[Cell]:
-        """Plan a condition, and return its cells."""
-        self.generations.append(generation := self._generation(condition))
-        labels = self._labels(condition)
-        cells: dict[str, Cell] = {}
-        for variant in variants:
-            if variant.runs_in(condition):
-                analysis = self._analysis(generation, condition, labels, variant)
-                if cells.setdefault(analysis.cell.key, analysis.cell) is not analysis.cell:
+    def _add_condition(self, condition: Setting) -> int:
+        """Its labels cover every factor. One that it leaves out shows its default, if that is a single value."""
+        shown = {name: value for name, value in self.design.defaults.items() if not isinstance(value, list | dict)}
+        labels = {name: condition[name].label if name in condition else shown.get(name) for name in self.design.factors}
+        self.generations.append(self._generation(condition))
+        self._conditions.append((condition, labels))
+        return len(self._conditions) - 1
+
+    def _configured_cells(self, condition: Setting) -> list[Cell]:
+        number, cells = self._add_condition(condition), {}
+        for variant in self.design.variants:
+            if cell := self._cell(number, variant):
+                if cell.key in cells:
                     message = "this method is listed twice with the same options. Keep one."
                     raise self.document.error(variant.place, message)
-                self.analyses[analysis.cell], self.settings[analysis.cell] = analysis, condition | variant.options
+                cells[cell.key] = cell
         return list(cells.values())
 
-    def _labels(self, condition: Setting) -> dict[str, Label]:
-        """A label for every factor. One that the condition leaves out shows its default, if that is a single value."""
-        functions = self.functions
-        defaults = self._defaults([*functions.scorers, *functions.methods.values(), *functions.makers])
-        shown = {name: value for name, value in defaults.items() if not isinstance(value, list | dict)}
-        return {name: condition[name].label if name in condition else shown.get(name) for name in self.design.factors}
+    def cells_at(
+        self, cells: list[Cell], name: str, level: float, is_possible: Callable[[list[Cell]], bool]
+    ) -> list[Cell]:
+        """Cells like these, at another level of a factor or option. They begin without replicates.
 
-    @staticmethod
-    def _defaults(functions: list[Function]) -> dict[str, Label]:
-        return {name: value for function in functions for name, value in typable_defaults(function).items()}
+        There are none if the config or the study rules one out.
+        `is_possible` says whether the study allows some new cells.
+        """
+        try:
+            found = [self._cell_at(cell, name, level, is_possible) for cell in cells]
+        except InputError:  # an annotation refuses the level
+            return []
+        return [] if None in found else [cell for cell in found if cell]
+
+    def _cell_at(self, cell: Cell, name: str, value: float, is_possible: Callable[[list[Cell]], bool]) -> Cell | None:
+        design, variant = self.design, self._variants[cell]._replace(only={})
+        given = {n: own for n, own in self._conditions[cell.condition][0].items() if n not in self._determined}
+        level = design.levels.level(name, value, ("design", name), design.takers)
+        if name in self._determined:
+            return None
+        if name in design.factors:
+            given[name] = level
+        elif name in variant.options:
+            variant = variant._replace(options=variant.options | {name: level})
+        if (condition := design.completed(given)) is None:
+            return None
+        if (identity := digest({n: own.identity for n, own in condition.items()})) not in self._added_conditions:
+            self._added_conditions[identity] = self._add_condition(condition)
+        number = self._added_conditions[identity]
+        key = (number, digest(variant.method.name, {n: own.identity for n, own in variant.options.items()}))
+        if key not in self._added_cells:
+            added = self._cell(number, variant)
+            self._added_cells[key] = added if added and is_possible([added]) else None
+            if added and self._added_cells[key]:
+                added.shelf, added.replicates, added.is_added = cell.shelf, 0, True
+                self.added.append(added)
+        return self._added_cells[key]
 
     def _generation(self, condition: Setting) -> Generation:
         prepare, prepare_key, functions = None, "", self.functions
+        rows = [level.place[:-1] for level in condition.values() if isinstance(level.place[-2], int)]
+        place: Place = rows[0] if rows else ("design",)  # a table's row, or a grid in a list
         if functions.prepare:
             stream = self._stream([functions.prepare], condition, "prepare")
-            prepare = self._call(functions.prepare, condition, stream, ("design",))
+            prepare = self._call(functions.prepare, condition, stream, place)
             prepare_key = _key([functions.prepare], condition, stream)
         stream = self._stream(functions.makers, condition, "data")
-        generate = self._call(functions.generate, condition, stream, ("design",))
+        generate = self._call(functions.generate, condition, stream, place)
         return Generation(prepare, generate, prepare_key, key=_key(functions.makers, condition, stream))
 
-    def _analysis(
-        self, generation: Generation, condition: Setting, labels: dict[str, Label], variant: Variant
-    ) -> Analysis:
-        method, functions, setting = variant.method, self.functions, condition | variant.options
+    def _cell(self, number: int, variant: Variant) -> Cell | None:
+        """Plan a variant in a condition, unless the config leaves it out."""
+        (condition, labels), generation = self._conditions[number], self.generations[number]
+        if (setting := self.design.setting_of(condition, variant)) is None:
+            return None
+        method, functions = variant.method, self.functions
         data_stream, analysing = generation.generate.stream, [method, *functions.scorers]
         stream = self._stream([method], variant.options, f"{data_stream} method {method.name}")
-        defaults = self._defaults([*analysing, *functions.makers])
-        values = {name: value for name, value in defaults.items() if name not in setting}
+        options = {name: level.label for name, level in variant.options.items()}
+        values = {name: own for f in (*analysing, *functions.makers) for name, own in typable_defaults(f).items()}
+        for name, level in setting.items():
+            values.pop(name, None)
+            if level.value != level.label or not (name in labels or name in options):
+                values[name] = level.value
         cell = Cell(
-            condition=len(self.generations) - 1,
+            condition=number,
             method=method.name,
             levels=labels,
-            options={name: level.label for name, level in variant.options.items()},
-            values=values | {name: level.value for name, level in setting.items() if level.value != level.label},
+            options=options,
+            values=values,
             shelf=functions.shelves[method.name],
             key=_key(analysing, setting, generation.key, stream),
             stream=data_stream,
             replicates=self.config.replicates,
+            determined=self._determined,
         )
         score = self._call(functions.score, setting, f"{data_stream} score", variant.place) if functions.score else None
-        return Analysis(cell, self._call(method, setting, stream, variant.place), score)
+        self.analyses[cell] = Analysis(cell, self._call(method, setting, stream, variant.place), score)
+        self.settings[cell], self._variants[cell] = setting, variant
+        return cell
 
     def _stream(self, functions: list[Function], setting: Setting, purpose: str) -> str:
-        levels = {name: own for name, own in identities(functions, setting).items() if name not in self.config.common}
+        levels = {name: own for name, own in identities(functions, setting).items() if name not in self._common}
         return digest(self.config.seed, levels, purpose)
 
     def _call(self, function: Function, setting: Setting, stream: str, place: Place) -> Call:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from simulator.config.document import Place
 from simulator.config.model import Figure, Measure, entries
-from simulator.measure.reader import Catalog
+from simulator.measure.catalog import Catalog
 from simulator.measure.rows import Row
 from simulator.measure.summary import empty_rows
 from simulator.plan.experiment import Experiment
@@ -52,7 +52,7 @@ def _defaults(rows: list[Row]) -> list[Layout]:
     for own in list(grouped(rows, lambda row: (row.place, row.outcome)).values())[:MAX_DEFAULT_FIGURES]:
         found.append(_default(own))
         for kind in FIGURE_KINDS.values():
-            if kind.measure == own[0].kind.name and len(own) <= MAX_DEFAULT_PANELS:
+            if kind.measure == own[0].kind.name and len(own) <= kind.default_panels:
                 found.append(arrange(kind, Figure(), own))
     return found
 

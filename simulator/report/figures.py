@@ -14,14 +14,13 @@ from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from rich.cells import cell_len
 
 from simulator.config.model import Figure as Settings
 from simulator.measure.reader import Reader
 from simulator.measure.rows import QUANTITY
 from simulator.report.layout import Layout
-from simulator.report.panel import Palette, Panels, literal
+from simulator.report.panel import Palette, Panels, literal, make_logarithmic
 from simulator.report.words import Words, sentence
 
 Labels = tuple[str, str]
@@ -68,7 +67,7 @@ def compose(layout: Layout, words: Words, palette: Palette, reader: Reader) -> D
         ax.set_title(literal(", ".join(panels.label(name, rows[0]) for name in names), 84 // across))
         for axis in settings.log:
             if axis in kind.log_axes:
-                _make_logarithmic(ax, axis)
+                make_logarithmic(ax, axis)
         if (spot[0] + 1, spot[1]) not in spots:
             ax.tick_params(labelbottom=True)
     for ax in set(grid.flat) - set(labels):
@@ -114,18 +113,6 @@ def _size(layout: Layout, down: int, across: int) -> tuple[float, float]:
     else:
         height = 2.0
     return max(6.4 if across == 1 else 7.2, 1.8 * across), 1.1 + down * height
-
-
-def _make_logarithmic(ax: Axes, name: str) -> None:
-    ax.set(**{f"{name}scale": "log"})
-    axis = getattr(ax, f"{name}axis")
-    low, high = axis.get_view_interval()
-    if high < 10 * low:
-        axis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 4, 5, 7)))
-    else:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    axis.set_minor_formatter(NullFormatter())
 
 
 def _finish(figure: Figure, labels: dict[Axes, Labels], settings: Settings) -> None:

@@ -1,5 +1,6 @@
 """Give every varying column of a figure's rows a role, so that nothing is averaged or drawn over. No matplotlib."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -26,6 +27,8 @@ class FigureKind:
     has_own_x: bool = False  # its panels do not share the scale of x
     has_colours: bool = True  # a panel can show several series
     colours_methods: bool = False  # and they are always the methods
+    can_scatter: bool = False  # it can show conditions that differ in more than its axis
+    default_panels: int = 9  # the most that it gets in a default figure
     loops_factors: bool = False  # all factors go along x, in place of facets
     height: Callable[["Layout"], float] | None = None  # of a panel, in inches
     settings: tuple[str, ...] = ("log", "reference")  # those that it takes besides the general ones
@@ -58,6 +61,7 @@ class Layout:
     facets: list[str] = field(default_factory=list)  # the columns that go across, or wrap
     loops: list[str] = field(default_factory=list)
     fixed: list[str] = field(default_factory=list)
+    pooled: list[str] = field(default_factory=list)  # the factors that vary within a scatter
     problem: str = ""
 
     def get(self, row: Row, name: str | None) -> Any:
@@ -99,8 +103,14 @@ def arrange(kind: FigureKind, settings: Figure, source: list[Row]) -> Layout:
         layout.facets.append(settings.column)
     columns = ["method", QUANTITY, *factors, *ROW_KEYS[2:]]
     layout.fixed = [name for name in columns if len(layout.levels(name)) == 1 and name not in roles.values()]
-    for name in columns:
-        if name in layout.fixed or _is_shown_already(layout, name):
+    is_scatter = kind.can_scatter and _is_sparse(layout)
+    for name in sorted(columns, key=lambda name: name in rows[0].cell.determined):
+        if name in layout.fixed or (name in factors and name in (*roles.values(), settings.column)):
+            continue
+        if is_scatter and name in factors:
+            layout.pooled.append(name)
+            continue
+        if _is_shown_already(layout, name) or (name in rows[0].cell.determined and _is_determined(layout, name)):
             continue
         if kind.loops_factors and name in factors:
             layout.loops.append(name)
@@ -108,6 +118,9 @@ def arrange(kind: FigureKind, settings: Figure, source: list[Row]) -> Layout:
             roles["colour"] = name
         else:
             layout.facets.append(name)
+    for name in sorted(set(layout.facets).intersection(factors), key=lambda name: (len(layout.levels(name)), name)):
+        if name != settings.column and _is_determined(layout, name):
+            layout.facets.remove(name)
     sizes = [len(layout.levels(name)) for name in layout.facets]
     if "row" not in roles and len(sizes) == 2 and max(sizes) <= 4 and not kind.loops_factors:  # two factors make a grid
         roles["row"] = layout.facets.pop(1 if settings.column else sizes.index(min(sizes)))
@@ -124,7 +137,22 @@ def _fullest(layout: Layout, names: list[str]) -> str:
     taken = [*layout.roles.values(), layout.settings.column]
     levels = {name: [x for x in layout.levels(name) if x is not None] for name in names if name not in taken}
     free = [name for name in levels if len(levels[name]) > 1]
+    free = [name for name in free if name not in layout.rows[0].cell.determined] or free
     return max(free, key=lambda name: (all(map(is_number, levels[name])), len(levels[name])), default="method")
+
+
+def _is_sparse(layout: Layout) -> bool:
+    """Whether the conditions are many, and only a small part of the grid that their levels span."""
+    cell, conditions = layout.rows[0].cell, len({row.cell.condition for row in layout.rows})
+    sizes = [len(layout.levels(name)) for name in cell.levels if name not in cell.determined]
+    return math.prod(sizes) >= 5 * conditions and (conditions >= 30 or max(sizes) >= 10)
+
+
+def _is_determined(layout: Layout, name: str) -> bool:
+    """Whether the other columns that have a role settle the level of this one."""
+    placed = [other for other in (*layout.roles.values(), *layout.facets, *layout.loops) if other != name]
+    alike = grouped(layout.rows, lambda row: tuple(layout.get(row, other) for other in placed))
+    return all(len(layout.levels(name, own)) == 1 for own in alike.values())
 
 
 def _is_shown_already(layout: Layout, name: str) -> bool:

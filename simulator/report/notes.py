@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 
 from simulator.errors import listing
+from simulator.measure.catalog import Catalog
 from simulator.measure.claims import MIN_REPLICATES
 from simulator.measure.incidents import IncidentTotal
-from simulator.measure.reader import Catalog
 from simulator.measure.rows import Row
 from simulator.measure.summary import Summary
 from simulator.report.words import percent

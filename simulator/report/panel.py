@@ -39,6 +39,21 @@ def literal(words: str, width: int = 200) -> str:
     return f" {wrapped}" if words.startswith("_") else wrapped  # a legend leaves out a label that starts with _
 
 
+def make_logarithmic(ax: "Axes", name: str) -> None:
+    """Give an axis a logarithmic scale, with plain numbers."""
+    from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+    ax.set(**{f"{name}scale": "log"})
+    axis = getattr(ax, f"{name}axis")
+    low, high = axis.get_view_interval()
+    if high < 10 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 4, 5, 7)))
+    else:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_formatter(NullFormatter())
+
+
 @dataclass
 class Look:
     """How one series is drawn."""

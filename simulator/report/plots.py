@@ -11,10 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from simulator.errors import listing
 from simulator.measure import ranking
+from simulator.measure.crossing import points_of
 from simulator.measure.rows import Row
-from simulator.report.layout import figure_kind
-from simulator.report.panel import REFERENCE, Look, Panels, literal
+from simulator.report.layout import MAX_PANELS, figure_kind
+from simulator.report.panel import COLOURS, REFERENCE, Look, Panels, literal, make_logarithmic
+from simulator.report.words import number
 from simulator.values import grouped, is_number
 
 if TYPE_CHECKING:
@@ -58,25 +61,24 @@ def _references(
             ax.plot(*((values, at) if across else (at, values)), **style | ticks)
 
 
-@figure_kind(axes=("x",), log_axes="y")
+@figure_kind(axes=("x",), log_axes="y", can_scatter=True)
 def line(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     """A measure along a factor, joined by lines."""
     return _along(panels, ax, rows, may_join=True)
 
 
-@figure_kind(axes=("x",), log_axes="y")
+@figure_kind(axes=("x",), log_axes="y", can_scatter=True)
 def point(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     """A measure at each level of a factor, with the series side by side."""
     return _along(panels, ax, rows, may_join=False)
 
 
 def _along(panels: Panels, ax: "Axes", rows: list[Row], may_join: bool) -> Labels:
-    from matplotlib.ticker import MaxNLocator
-
+    """Draw each series along x, with its intervals and references. Where the layout pools factors, as a scatter."""
     layout, name = panels.layout, panels.layout.roles["x"]
     levels = [level for level in panels.levels("x") if level is not None]
-    joined = may_join and len(levels) > 1
-    numeric = joined and levels and all(is_number(level) and math.isfinite(level) for level in levels)
+    joined = may_join and len(levels) > 1 and not layout.pooled
+    numeric = (joined or bool(layout.pooled)) and all(is_number(level) and math.isfinite(level) for level in levels)
     numeric = numeric and ("x" not in layout.settings.log or min(levels) > 0)
     place = {level: level for level in levels} if numeric else panels.categories(ax, "x")
     for look, shift, own in panels.series(rows):
@@ -84,26 +86,61 @@ def _along(panels: Panels, ax: "Axes", rows: list[Row], may_join: bool) -> Label
             ax.axhline(row.estimate.value, color=look.colour, linestyle=look.dashes, label=look.label)
         own = sorted((row for row in own if layout.get(row, name) in place), key=lambda r: place[layout.get(r, name)])
         if own:
-            at = [place[layout.get(row, name)] + (0 if joined else 0.6 * shift) for row in own]
-            values = _estimates(panels, ax, at, own, look)
-            theory = any(isinstance(name, str) for name in layout.settings.reference) and "colour" not in layout.roles
-            theory = theory and all(panels.references(row).keys() - {"nominal", "_null"} for row in own)
-            dashes = look.dashes if joined and not theory else ""
-            style: Any = look.points | {
-                "linestyle": dashes,
-                "markevery": 1 + len(at) // 40 if dashes else 1,
-                "gid": "values",
-            }
-            ax.plot(at, values, **style)
+            at = [place[layout.get(row, name)] + (0 if joined or numeric else 0.6 * shift) for row in own]
+            style: Any = look.points | {"linestyle": "", "gid": "values"}
+            if joined and not _follows_theory(panels, own):
+                style |= {"linestyle": look.dashes, "markevery": 1 + len(at) // 40}
+            if layout.pooled:
+                style |= {"markersize": 3.5}
+            ax.plot(at, _estimates(panels, ax, at, own, look), **style)
             _references(panels, ax, at, own, joined)
-    if numeric and "x" in layout.settings.log:
-        ax.set_xscale("log")
-    if numeric and len(levels) <= 24 // panels.across and _spread_out(levels, ax.get_xscale() == "log"):
+    if numeric:
+        _number_axis(panels, ax, levels)
+    if layout.pooled:
+        panels.notes[
+            f"Each point is a condition. They also differ in {listing(map(panels.words, layout.pooled), 8)}."
+        ] = None
+    return panels.words.axis(name, rows[0]), _quantity(panels, rows)
+
+
+def _follows_theory(panels: Panels, rows: list[Row]) -> bool:
+    """Whether a lone series is drawn against a curve of its own, which a line between its points would hide."""
+    layout = panels.layout
+    if "colour" in layout.roles or not any(isinstance(name, str) for name in layout.settings.reference):
+        return False
+    return all(panels.references(row).keys() - {"nominal", "_null"} for row in rows)
+
+
+def _number_axis(panels: Panels, ax: "Axes", levels: list[float]) -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    if is_log := "x" in panels.layout.settings.log:
+        make_logarithmic(ax, "x")
+    if len(levels) <= 24 // panels.across and _spread_out(levels, is_log):
         ax.set_xticks(levels, [panels.words(level) for level in levels])
         ax.set_xticks([], minor=True)
-    elif numeric and ax.get_xscale() != "log" and all(isinstance(level, int) for level in levels):
+    elif not is_log and all(isinstance(level, int) for level in levels):
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-    return panels.words.axis(name, rows[0]), _quantity(panels, rows)
+
+
+@figure_kind(measure="crossing", has_colours=False, has_own_x=True, settings=(), default_panels=MAX_PANELS)
+def curve(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
+    """The levels that a crossing was found from, with its target and its interval."""
+    [row] = rows
+    points, look, found = points_of(row), panels.look(row), row.estimate
+    at = [own.x for own in points]
+    values = _estimates(panels, ax, at, [own.row for own in points], look)
+    ax.plot(at, values, color=look.colour, marker="o", markersize=3.5, linewidth=0.8, gid="values")
+    ax.axhline(row.settings.value[0], **REFERENCE)
+    ax.axvline(found.value, color=COLOURS[1], linewidth=0.8)
+    if math.isfinite(found.mcse):
+        ax.axvspan(*np.clip(found.interval(), at[0], at[-1]), color=COLOURS[1], alpha=0.25, linewidth=0)
+    corner = 0.06 if values[-1] > values[0] else 0.88
+    ax.text(0.97, corner, number(found.value, found.mcse), transform=ax.transAxes, ha="right", color=COLOURS[1])
+    if 0 < 8 * at[0] < at[-1]:
+        make_logarithmic(ax, "x")
+    panels.notes["Points are the levels that were tried. The band is the 95% interval of the crossing."] = None
+    return panels.words(row.settings.factor), panels.words.quantity(row.sources[0])
 
 
 def _spread_out(levels: list[float], log: bool) -> bool:
@@ -143,7 +180,8 @@ def lollipop(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     for y, row in zip(at, rows, strict=True):
         look, stems = panels.look(row), [v for label, v in panels.references(row).items() if label != "exact"]
         [value] = _estimates(panels, ax, [y], [row], look, across=True)
-        ax.hlines([y] * len(stems[:1]), stems[:1], value, look.colour, linewidth=5, alpha=0.2)
+        if stems:
+            ax.hlines(y, stems[0], value, look.colour, linewidth=5, alpha=0.2)
         ax.plot([value], [y], linestyle="", gid="values", **look.points)
     _references(panels, ax, at, rows, joined=False, across=True)
     return _quantity(panels, rows), "" if name == "method" else panels.words.axis(name, rows[0])

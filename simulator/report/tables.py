@@ -90,8 +90,8 @@ def _entry(row: Row, mark: str) -> Entry:
     remarks = [f"{percent(count / total)} {name}" for name, count in counts.items() if count]
     if estimate.gain is not None:
         remarks.append(f"variance ÷ {estimate.gain:.3g}".replace("inf", "∞"))
-    if row.where and not row.is_restricted:
-        remarks.append("all replicates")
+    if row.where != row.applied_where:
+        remarks.append(f"where {row.applied_where}" if row.applied_where else "all replicates")
     shown = number(estimate.value, estimate.mcse)
     if estimate.caution:
         shown += "†"

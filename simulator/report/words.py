@@ -84,6 +84,8 @@ class Words:
         """The words for a column."""
         if name != "point":
             return self(name)
+        if len(row.sources) and row.point != row.sources[0].point:
+            return "target"
         return self(row.outcome) if row.kind.counts_values else _POINTS.get(row.base.point, str(row.base.point))
 
     def level(self, name: str, label: Any, row: Row) -> str:
@@ -94,7 +96,7 @@ class Words:
             return self(row.outcome) if row.measure == "mean" else self.quantity(row)
         if name == "versus":
             return f"against {self.variant(row.rival.method, row.rival.options)}" if row.rival else ""
-        if name in ("method", "outcome", "measure"):
+        if name in ("method", "outcome", "measure") or (name == "element" and isinstance(label, str)):
             return self(label)
         return self._setting(self.axis(name, row) if name == "point" else name, label)
 
@@ -116,7 +118,7 @@ class Words:
         kind = row.kind.name
         outcome = "" if row.outcome in ("estimate", "p_value") and kind != "mean" else self(row.outcome)
         if row.kind.title and not row.settings.name:
-            return row.kind.title(row.settings, self)
+            return row.kind.title(row, self)
         if row.settings.name or kind in self.labels.keys() - _NAMES.keys() or not outcome:
             return self(row.measure)
         if kind == "mean" and row.outcome in self.labels:

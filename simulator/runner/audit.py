@@ -13,7 +13,7 @@ FREE_SECONDS, FRACTION = 1, 0.1  # repeating work may take this long, and this m
 
 
 class Auditor:
-    """Refuses a study whose work depends on a global generator or on its modules' state. Each cell is judged once."""
+    """Refuses a study whose work depends on a global generator or on its modules' state."""
 
     def __init__(self) -> None:
         self._sound: set[str] = set()  # the keys of suspect cells and data that passed
@@ -46,9 +46,12 @@ class Auditor:
             began = time.perf_counter()
             with session.simulation(index, pickled, stop=rows[0].stop) as again:
                 guards.require_same(rows, again.run(session.reserved))
-            for number, own in enumerate(rows) if changed_state else ():
-                with session.simulation(index, pickled, is_alone=True) as last:
-                    last.keep_only(number, own.stop - 1)
-                    guards.require_same([own], last.run(session.reserved))
+            if changed_state:
+                for number, own in enumerate(rows):
+                    for start in (own.stop - 1, own.start) if len(rows) > 1 else (own.stop - 1,):
+                        with session.simulation(index, pickled, is_alone=True) as alone:
+                            alone.keep_only(number, start, own.stop)
+                            guards.require_same([own], alone.run(session.reserved))
             self._allowance -= time.perf_counter() - began
-            self._sound |= {own.cell.key for own in rows}
+            if not changed_state or len(rows) == 1:  # one method's effect on another may show only in rare replicates
+                self._sound |= {own.cell.key for own in rows}

@@ -46,6 +46,10 @@ class Dispatcher:
             timeout=plan.config.timeout,
         )
 
+    def fit_labels(self) -> None:
+        """Widen the types of the factor columns for the levels that a search has added."""
+        self.context = self.context._replace(fields=label_fields([*self.plan.cells, *self.plan.added]))
+
     def whole_conditions(self, cells: Iterable[Cell]) -> list[Work]:
         """A work for all the replicates of these cells in each condition."""
         return [

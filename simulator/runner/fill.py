@@ -49,6 +49,8 @@ class Filler:
         if not works:
             return
         self.on_work()
+        if self.plan.added:
+            self.dispatcher.fit_labels()
         self._explain(works, {cell.method for cell in cells if missing[cell]})
         total, began = sum(work.size for work in works), time.perf_counter()
         with self.dispatcher.log.progress(total) as advance:
@@ -78,11 +80,12 @@ class Filler:
         """The blocks with failures of an earlier run that get another try."""
         found = []
         for span in self.index.held(cell, start, stop):
-            for incident in span.incidents if span.part.provenance.generation < self._generation else ():
-                for first, last in incident.ranges if self._is_retried(incident) else ():
-                    if first < span.stop and last > span.start:
-                        blocks = block_of(first, span.largest_block), block_of(last - 1, span.largest_block)
-                        found.append((max(start, blocks[0][0]), min(stop, blocks[1][1])))
+            if span.part.provenance.generation >= self._generation:
+                continue
+            for first, last in (own for one in filter(self._is_retried, span.incidents) for own in one.ranges):
+                if first < span.stop and last > span.start:
+                    blocks = block_of(first, span.largest_block), block_of(last - 1, span.largest_block)
+                    found.append((max(start, blocks[0][0]), min(stop, blocks[1][1])))
         return found
 
     def _works(self, gaps: dict[Cell, list[Range]]) -> list[Work]:
@@ -107,7 +110,7 @@ class Filler:
             phrases = [f"reusing {stored:,} stored replicates"] if stored else []
             if counts[method]:
                 amount = f"{counts[method]:,}" if stored else f"{counts[method]:,} replicates"
-                if self.plan.config.precision:
+                if self.plan.config.precision or self.plan.config.has_search:
                     amount += " to begin with"
                 why = self.reason(method) if method in lacking else "retrying failed replicates"
                 phrases.append(f"computing {amount} ({why})")
@@ -127,8 +130,8 @@ class Filler:
             by_method
         )
         works = [w for cells in by_method.values() for w in recheck.sample(self.dispatcher, self.index, cells, seconds)]
-        for cell, outcome in recheck.mismatches(self.dispatcher, self.index, works, is_plain=True).values():
-            raise not_repeatable(cell, outcome)
+        if mismatches := recheck.mismatches(self.dispatcher, self.index, works, is_plain=True):
+            raise not_repeatable(*next(iter(mismatches.values())))
 
     def _first_error(self, cells: list[Cell]) -> str:
         for cell in cells:

@@ -1,5 +1,6 @@
 """Refuse a study whose numbers could not be trusted. These checks run in a worker."""
 
+import math
 import pickle
 import random
 import warnings
@@ -22,6 +23,7 @@ from simulator.study.state import global_generators
 from simulator.values import describe
 
 BATCH = 7  # unlikely to equal another dimension of the data, so a wrong axis shows
+LARGE_TRIAL_SECONDS = 3
 _JUST_SEEDED = 624  # the position of a Mersenne Twister that has not been drawn from
 
 _USE_RNG = (
@@ -124,19 +126,26 @@ def _blocks_repeat(simulation: Simulation, first: Any, second: Any, batch: int) 
 
 def require_replicates_apart(simulation: Simulation, reserved: dict[str, list[str]]) -> None:
     """Refuse a forgotten `axis` that leaves the shape right, as in x.mean(-1) / x.std()."""
-    if simulation.largest < BATCH:
-        return
+    if simulation.largest >= BATCH:
+        _require_apart(simulation, reserved, BATCH, 1, math.inf)
+    if (batch := min(simulation.largest, 1024, simulation.work.analyses[0].cell.replicates) - 1) > 4 * BATCH:
+        _require_apart(simulation, reserved, batch, batch // 2, LARGE_TRIAL_SECONDS)  # for a rare fallback
+
+
+def _require_apart(simulation: Simulation, reserved: dict[str, list[str]], batch: int, kept: int, limit: float) -> None:
+    """Refuse a method if the first `kept` replicates of a batch change with the rest."""
     changed, caller = [], simulation.caller
     with suppress(Exception), warnings.catch_warnings(action="ignore"):  # data that cannot be mixed are not judged
-        for analysis in simulation.work.analyses:
+        for number, analysis in enumerate(simulation.work.analyses):
+            simulation.announce(number, 0, batch, 0, batch, limit)
             if any(call and "rng" in call.supplied for call in (analysis.method, analysis.score)):
                 continue
             outcomes = Outcomes(analysis, reserved[analysis.cell.method])
-            for is_mixed in (False, True):
-                result = caller.call(analysis.method, 0, _block(simulation, is_mixed))
+            for mixed_from in (batch, kept):
+                result = caller.call(analysis.method, 0, _block(simulation, batch, mixed_from))
                 if analysis.score:
-                    result = caller.call(analysis.score, 0, _block(simulation, is_mixed), result)
-                outcomes.add_block(result, BATCH, slice(0, 1))
+                    result = caller.call(analysis.score, 0, _block(simulation, batch, mixed_from), result)
+                outcomes.add_block(result, batch, slice(0, kept))
             for name, chunks in outcomes.columns().items():
                 first, second = (arrow.to_numpy(chunk) for chunk in chunks)
                 if name != TIMING and first.dtype == float and not np.allclose(first, second, 1e-3, 1e-6, True):
@@ -148,13 +157,12 @@ def require_replicates_apart(simulation: Simulation, reserved: dict[str, list[st
         )
 
 
-def _block(simulation: Simulation, is_mixed: bool) -> Any:
-    """The first block's data. If it `is_mixed`, all replicates but the first come from another block."""
-    data, donors = (simulation.caller.own_copy(_generate(simulation, block, BATCH)) for block in (0, BATCH))
+def _block(simulation: Simulation, batch: int, mixed_from: int) -> Any:
+    """The first block's data, in which the replicates from some place on are those of another block."""
+    data, donors = (simulation.caller.own_copy(_generate(simulation, block, batch)) for block in (0, batch))
     for own, donor in zip(arrays(data), arrays(donors), strict=True):
         if not np.array_equal(own, donor):
-            if type(own) is not np.ndarray or own.shape[0] != BATCH or BATCH in own.shape[1:]:
+            if type(own) is not np.ndarray or own.shape[0] != batch or batch in own.shape[1:]:
                 raise ValueError("the batch axis is not plain")
-            if is_mixed:
-                own[1:] = donor[1:]
+            own[mixed_from:] = donor[mixed_from:]
     return data

@@ -49,11 +49,32 @@ class Hooks:
             arguments["data"] = caller.call(generation.generate, 0, batch=batch)
         return hook.call(*leading, **arguments)
 
-    def validate(self, cells: list[Cell]) -> None:
-        """Call the study's `validate` once for each distinct set of the arguments that it takes."""
+    def validate(self) -> None:
+        """Refuse the config if the study's `validate` refuses one of its cells."""
+        cells, validate = self.plan.cells, self.plan.study.hook("validate")
+        verdicts = self._verdicts(cells)
+        if validate and not verdicts:
+            message = f"validate needs {listing(validate.required)}, which no method has together. Give defaults."
+            raise self.plan.document.error(("study",), message)
+        if refused := [cell for cell, reason in verdicts.items() if reason is not None]:
+            reason, setting = verdicts[refused[0]] or "", self.plan.settings[refused[0]]
+            words = reason.replace(",", " ").replace(":", " ").split()
+            place = next((setting[word].place for word in words if word in setting), ("design",))
+            message = f"{refused[0]} is impossible: {reason}"
+            if len(refused) < len(cells):
+                message += "\nTo leave out such combinations, add an expression for them, as in `exclude: k >= n`."
+            raise self.plan.document.error(place, message)
+
+    def is_possible(self, cells: list[Cell]) -> bool:
+        """Whether the study's `validate` allows some cells."""
+        return all(reason is None for reason in self._verdicts(cells).values())
+
+    def _verdicts(self, cells: list[Cell]) -> dict[Cell, str | None]:
+        """Why `validate` refuses each cell that it applies to, or None. It is called once for the same arguments."""
         if not (validate := self.plan.study.hook("validate")):
-            return
+            return {}
         refusals: dict[str, str | None] = {}
+        verdicts = {}
         with self.plan.study.running():
             for cell in cells:
                 if (arguments := self.arguments(validate, cell)) is None:
@@ -64,13 +85,8 @@ class Hooks:
                     identity += self.plan.generations[cell.condition].prepare_key
                 if identity not in refusals:
                     refusals[identity] = self._refusal(validate, cell, arguments)
-                if (reason := refusals[identity]) is not None:
-                    words = reason.replace(",", " ").replace(":", " ").split()
-                    place = next((setting[word].place for word in words if word in setting), ("design",))
-                    raise self.plan.document.error(place, f"{cell} is impossible: {reason}")
-        if not refusals:
-            message = f"validate needs {listing(validate.required)}, which no method has together. Give defaults."
-            raise self.plan.document.error(("study",), message)
+                verdicts[cell] = refusals[identity]
+        return verdicts
 
     def _refusal(self, validate: Function, cell: Cell, arguments: dict[str, Any]) -> str | None:
         try:

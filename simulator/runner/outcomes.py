@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,20 +10,17 @@ import pyarrow as pa
 
 from simulator.errors import InputError
 from simulator.plan.calls import Analysis
+from simulator.runner.named import Elements, elements_of_block, elements_of_one, named_outcomes
 from simulator.store import arrow
-from simulator.store.parts import OutcomeType, merge_types
+from simulator.store.parts import ORDER, OutcomeType, column_name, merge_types
 
 FAILED = object()
+MAX_NAMES = 5000
 
 _WIDE = (arrow.VECTOR, pa.string())
 _DTYPES = {"b": np.bool_, "i": np.int64, "u": np.int64, "f": np.float64}
 _SCALARS = {float, int, bool, str, type(None), np.float64, np.int64, np.bool_}
 _KINDS = {type(None): "null", bool: "bool", int: "int", float: "float", str: "str", np.ndarray: "vector"}
-
-
-def named_outcomes(result: Any) -> Any:
-    """What a method returned, with a named tuple as a dict."""
-    return result._asdict() if isinstance(result, tuple) and hasattr(result, "_asdict") else result
 
 
 def _stored_form(value: Any) -> Any:
@@ -32,6 +30,10 @@ def _stored_form(value: Any) -> Any:
     if type(value) is int and abs(value) >= 2**63:
         return float(value) if value.bit_length() < 1024 else math.inf if value > 0 else -math.inf
     return None if type(value) is float and value != value else value
+
+
+def _is_missing(value: Any) -> bool:
+    return _stored_form(value) is None
 
 
 class Outcomes:
@@ -44,41 +46,87 @@ class Outcomes:
         self.nbytes = 0
         self._seen: dict[tuple[str, str, int], int] = {}
         self._columns: dict[str, list[Any]] = {}
+        self._outcomes: set[str] = set()
         self._filled: dict[str, int] = {}
+        self._elements: dict[str, tuple[str, str]] = {}  # the outcome and the element of each column that holds one
+        self._orders: dict[str, dict[tuple[str, ...], int]] = {}  # the first two of each outcome, and where they began
 
     def add_one(self, result: Any) -> None:
         """Add what a per-replicate method returned, or FAILED."""
         for name, value in self._items(result):
-            column = self._columns[name]
-            if len(column) < self.count:
-                column += [None] * (self.count - len(column))
-            column.append(value if type(value) in _SCALARS else self._one(name, value))
-            self.nbytes += 48 + 3 * len(value) if isinstance(value, str) else 48  # text is copied twice on its way
+            if type(value) is float and len(column := self._columns[name]) == self.count:
+                column.append(value)
+                self.nbytes += 48
+            elif type(value) in _SCALARS:
+                self._append(name, value)
+            elif type(value) is np.ndarray or (elements := elements_of_one(value)) is None:
+                self._append(name, self._one(name, value))
+            else:
+                for element, own in self._element_columns(name, elements):
+                    if type(own) not in _SCALARS and type(own := self._one(element, own)) is np.ndarray:
+                        raise self._refuse(element, "a named element is a single value, not a vector.")
+                    self._append(element, own)
         self.count += 1
+
+    def _append(self, name: str, value: Any) -> None:
+        column = self._columns[name]
+        if len(column) < self.count:
+            column += [None] * (self.count - len(column))
+        column.append(value)
+        self.nbytes += 48 + 3 * len(value) if isinstance(value, str) else 48  # text is copied twice on its way
 
     def add_block(self, result: Any, batch: int, keep: slice) -> None:
         """Add the kept replicates of what a vectorised method returned, or FAILED."""
-        for name, value in self._items(result):
-            chunk = self._block(name, value, batch, keep)
-            if gap := self.count - self._filled.get(name, 0):
-                self._columns[name].append(pa.nulls(gap))
-            self._columns[name].append(chunk)
-            self._filled[name] = self.count + len(chunk)
-            self.nbytes += chunk.nbytes if chunk.type in _WIDE else 8 * len(chunk)
+        for outcome, whole in self._items(result):
+            elements = None if type(whole) is np.ndarray else elements_of_block(whole)
+            for name, value in [(outcome, whole)] if elements is None else self._element_columns(outcome, elements):
+                chunk = self._block(name, value, batch, keep)
+                if elements and chunk.type == arrow.VECTOR:
+                    raise self._refuse(name, "a named element has a single value for each replicate, not a vector.")
+                if gap := self.count - self._filled.get(name, 0):
+                    self._columns[name].append(pa.nulls(gap))
+                self._columns[name].append(chunk)
+                self._filled[name] = self.count + len(chunk)
+                self.nbytes += chunk.nbytes if chunk.type in _WIDE else 8 * len(chunk)
         self.count += keep.stop - keep.start
 
+    def _element_columns(self, outcome: str, elements: Elements) -> Iterator[tuple[str, Any]]:
+        """Each element's column, with its value."""
+        names, values = elements
+        columns, orders = [column_name(outcome, name) for name in names], self._orders.setdefault(outcome, {})
+        if names not in orders:
+            if len(set(names)) < len(names):
+                raise self._refuse(outcome, f"two of its elements are named '{max(names, key=names.count)}'.")
+            for column, name in zip(columns, names, strict=True):
+                if self._elements.get(column) != (outcome, name):
+                    self._add_column(column)
+                    self._elements[column] = (outcome, name)
+            if len(self._elements) > MAX_NAMES:
+                raise self._refuse(outcome, f"the limit is {MAX_NAMES:,} named elements. Return a vector.")
+            if len(orders) < 2:
+                orders[names] = self.count
+        return zip(columns, values, strict=True)
+
     def columns(self) -> dict[str, list[pa.Array]]:
-        """Each outcome's values, with null where a replicate lacks it."""
+        """Each column's values, with null where a replicate lacks it."""
         columns = {}
         for name, column in self._columns.items():
+            if name in self._orders and (name not in self._filled) and all(map(_is_missing, column)):
+                continue  # its elements have columns of their own
             chunks = column if name in self._filled else [self._from_values(name, column, 0)]
             gap = self.count - self._filled.get(name, len(column))
             columns[name] = [*chunks, pa.nulls(gap)] if gap else chunks
         return columns
 
     def types(self) -> list[OutcomeType]:
-        """Where each outcome first had each of its types. Call this after `columns`."""
-        return [OutcomeType(*shape, self.start + position) for shape, position in self._seen.items()]
+        """Where each outcome first had each of its types and orders. Call this after `columns`."""
+        found = []
+        for (column, kind, width), position in self._seen.items():
+            outcome, *element = self._elements.get(column, [column])
+            found.append(OutcomeType(outcome, kind, width, self.start + position, tuple(element)))
+        for outcome, orders in self._orders.items():
+            found += [OutcomeType(outcome, ORDER, 0, self.start + first, names) for names, first in orders.items()]
+        return found
 
     def _see(self, name: str, kind: str, width: int, position: int) -> None:
         self._seen.setdefault((name, kind, width), position)
@@ -86,21 +134,25 @@ class Outcomes:
     def _items(self, result: Any) -> Any:
         if result is FAILED:
             return ()
-        if type(result) is dict and result.keys() <= self._columns.keys():
+        if type(result) is dict and result.keys() <= self._outcomes:
             return result.items()
         result = named_outcomes(result)
         if not hasattr(result, "items"):
             cure = 'Return named outcomes, such as {"estimate": value}, or add a `score` function that makes them.'
             raise InputError(f"{self.source} returned {type(result).__name__}, not a dict. {cure}")
         for name, _ in result.items():
-            if name not in self._columns:
+            if name not in self._outcomes:
                 if not isinstance(name, str) or not name or not name.isprintable():
                     raise self._refuse(name, "an outcome's name must be text.")
-                if name in self.reserved:
-                    raise self._refuse(name, "its table already has a column of that name. Rename the outcome.")
-                self._columns[name] = []
-                self._see(name, "null", 0, self.count)
+                self._add_column(name)
+                self._outcomes.add(name)
         return result.items()
+
+    def _add_column(self, name: str) -> None:
+        if name in self.reserved or name in self._columns:
+            raise self._refuse(name, "its table already has a column of that name. Rename the outcome.")
+        self._columns[name] = []
+        self._see(name, "null", 0, self.count)
 
     def _refuse(self, name: Any, reason: str) -> InputError:
         return InputError(f"{self.source} returned the outcome {name!r} for {self.cell}, but {reason}")

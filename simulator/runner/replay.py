@@ -16,7 +16,8 @@ from simulator.plan.streams import block_of
 from simulator.runner.caller import Caller
 from simulator.runner.compare import differing, failed
 from simulator.runner.cutting import Uncuttable, cut, other_batch, pieces
-from simulator.runner.outcomes import Outcomes, named_outcomes
+from simulator.runner.named import elements_of_block, named_outcomes
+from simulator.runner.outcomes import Outcomes
 from simulator.runner.simulation import Simulation, Timing
 from simulator.runner.tasks import processor
 from simulator.runner.work import Fault, Work
@@ -56,7 +57,7 @@ class Replay:
     def __init__(self, folder: Folder, plan: Plan, method: str | None, replicate: int, levels: dict[str, Any]) -> None:
         self.plan, self.replicate, self.record = plan, replicate, folder.existing_record()
         self.cells = _chosen(plan, method, levels)
-        stored = {(cell.method, cell.key): cell for cell in folder.cells()}
+        stored = {(cell.method, cell.key): cell for cell in folder.cells() if not cell.is_added}
         if any((cell.method, cell.key) not in stored for cell in self.cells):
             raise self._cannot("a data file or a default of the study has changed since the run")
         for cell in self.cells:
@@ -135,7 +136,7 @@ class Replay:
         outcomes, place = Outcomes(analysis, []), self.replicate - attempt.start
         if work.generation.is_vectorised:
             outcomes.add_block(attempt.result, attempt.stop - attempt.start, slice(place, place + 1))
-            values = {name: np.asarray(own)[place] for name, own in named_outcomes(attempt.result).items()}
+            values = {name: _of_replicate(own, place) for name, own in named_outcomes(attempt.result).items()}
         else:
             outcomes.add_one(attempt.result)
             values = dict(named_outcomes(attempt.result))
@@ -170,6 +171,13 @@ class Replay:
             return cut(block, other, batch, self.replicate - work.start)
         except Uncuttable:
             raise InputError("One replicate cannot be taken from these data: they have no plain batch axis.") from None
+
+
+def _of_replicate(outcome: Any, place: int) -> Any:
+    """One replicate of a block's outcome."""
+    if elements := elements_of_block(outcome):
+        return {name: np.asarray(own)[place] for name, own in zip(*elements, strict=True)}
+    return np.asarray(outcome)[place]
 
 
 def _chosen(plan: Plan, method: str | None, levels: dict[str, Any]) -> list[Cell]:

@@ -22,7 +22,8 @@ def choose_shelves(dispatcher: Dispatcher, folder: Folder, index: Index, previou
     """Give each method the stored shelf whose work is still what it would compute, or else a new one.
 
     A shelf passes if the files and variables that its work used are unchanged, and a sample of its replicates comes
-    out the same again. One that fails stays on disk, and may pass later. Returns why each method's last shelf failed.
+    out the same again. It is then left open in the index. One that fails stays on disk, and may pass later.
+    Returns why each method's last shelf failed.
     """
     plan = dispatcher.plan
     cells = grouped(plan.cells, lambda cell: cell.method)
@@ -55,6 +56,8 @@ def choose_shelves(dispatcher: Dispatcher, folder: Folder, index: Index, previou
 
 def _changed_input(plan: Plan, index: Index, cells: list[Cell]) -> str:
     parts = {span.part for cell in cells for span in index.held(cell)}
+    if plan.config.has_search:  # its levels are not known yet
+        parts = {part for part in index.parts if part.path.parent.name == cells[0].shelf}
     outputs = {key for part in index.parts for key in part.provenance.dependencies if key.startswith("output ")}
     surroundings = plan.study.recorder.surroundings
     changed = surroundings.changed([part.provenance.dependencies for part in parts], outputs)

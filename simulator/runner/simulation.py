@@ -118,9 +118,9 @@ class Simulation:
         self.is_trial = False  # a trial only needs to know that a block failed, so it does not search it for a crash
         self.has_drawn = False  # whether the first block's data came from its `rng`
 
-    def keep_only(self, number: int, replicate: int) -> None:
-        """Narrow the work to one replicate of one of its analyses."""
-        self.work = self.work._replace(analyses=(self.work.analyses[number],), start=replicate, stop=replicate + 1)
+    def keep_only(self, number: int, start: int, stop: int) -> None:
+        """Narrow the work to some replicates of one of its analyses."""
+        self.work = self.work._replace(analyses=(self.work.analyses[number],), start=start, stop=stop)
         self.steps = [self.steps[number]]
 
     def blocks(self) -> Iterator[tuple[int, int]]:
@@ -160,7 +160,7 @@ class Simulation:
                     if from_generate:
                         incidents.add_warnings(from_generate, start, stop)
                     if is_vectorised:
-                        whole = Attempt(first, last, FAILED, failure, {}, last - first > 1)
+                        whole = Attempt(first, last, FAILED, failure, {}, has_bystanders=last - first > 1)
                         for attempt in [whole] if failure else self.attempts(step, analysis, block):
                             _keep(attempt, start, stop, outcomes, incidents)
                     else:
@@ -265,7 +265,7 @@ class Simulation:
         whole = Attempt(block.start, block.stop, result, error, self.log.take(), block.stop - block.start > 1)
         if error is None or not whole.has_bystanders or (self.is_trial and isinstance(error, KnownFault)):
             return [whole]
-        found = self._search(step, analysis, block)
+        found = self._isolate_failures(step, analysis, block)
         if isinstance(error, KnownFault) and error.fault.may_have_more_time:
             if not any(isinstance(attempt.error, KnownFault) for attempt in found):
                 result, error = self._call(step, analysis, block, is_whole=True)
@@ -274,7 +274,7 @@ class Simulation:
             return [whole._replace(has_bystanders=False)]
         return found or [whole]
 
-    def _search(self, step: Step, analysis: Analysis, block: Block) -> list[Attempt]:
+    def _isolate_failures(self, step: Step, analysis: Analysis, block: Block) -> list[Attempt]:
         """The attempts on ever smaller pieces of a block, or none if its data cannot be cut."""
         batch, call = block.stop - block.start, self.work.generation.generate
         found: list[Attempt] = []

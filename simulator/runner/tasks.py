@@ -27,7 +27,7 @@ from simulator.runner.audit import Auditor
 from simulator.runner.session import Context, Session
 from simulator.runner.simulation import MAX_BYTES, Announce
 from simulator.runner.work import IDLE, POSITION, Position
-from simulator.store.parts import Incident, Provenance, Rows, Types, merge_types, write_part
+from simulator.store.parts import Incident, OutcomeType, Provenance, Rows, write_part
 from simulator.study.code import MAIN, Code
 from simulator.study.dependencies import Dependencies
 from simulator.study.libraries import Versions
@@ -50,7 +50,7 @@ importlib.import_module(__name__)
 class Trial(NamedTuple):
     """What trying a method showed."""
 
-    types: Types
+    types: list[OutcomeType]
     failure: tuple[Cell, Incident] | None  # set if no call succeeded
     success: tuple[int, int, list[Rows]] | None = None  # the first: its work, its block's number, and its rows
 
@@ -147,40 +147,42 @@ class Worker:
         self._session.recorder.begin_task(now)
         return self._session
 
-    def search(self, context: Context, works: list[bytes], wanted: set[str]) -> Trial:
+    def try_method(self, context: Context, works: list[bytes], wanted: set[str]) -> Trial:
         """Try one method until it succeeds and, if it can, returns the wanted outcomes. Each work is a condition."""
         session, deadline = self._open(context), time.perf_counter() + SEARCH_SECONDS
-        trial = Trial({}, None)
+        trial = Trial([], None)
         for call in range(max(SEARCH_CALLS, len(works))):
             number, index = divmod(call, len(works))
-            tried = _try(session, index, works[index], number)
-            found = [(name, chunk.type) for rows in tried for name, chunks in rows.outcomes.items() for chunk in chunks]
+            tried = _small_block(session, index, works[index], number)
+            found = [seen for rows in tried for seen in rows.outcome_types]
             errors = [(rows.cell, own) for rows in tried for own in rows.incidents if own.kind == "error"]
             trial = Trial(
-                types=merge_types(tried[0].cell.method, [*trial.types.items(), *found]),
+                types=trial.types + found,
                 failure=trial.failure or next(iter(errors), None),
                 success=trial.success or ((index, number, tried) if found else None),
             )
-            if (trial.types and wanted <= trial.types.keys()) or (call >= 10 and time.perf_counter() > deadline):
+            wanted -= {seen.outcome for seen in found}
+            if (trial.types and not wanted) or (call >= 10 and time.perf_counter() > deadline):
                 break
         return trial._replace(failure=None) if trial.types else trial
 
     def scrutinise(self, context: Context, works: list[bytes], number: int, rows: list[Rows]) -> None:
         """Refuse a method that does not repeat the rows of its trial, or that mixes the replicates of a batch."""
         session, before, [work] = self._open(context), advance_global_generators(), works
-        following = _try(session, 0, work, number + 1)
+        following = _small_block(session, 0, work, number + 1)
         session.load()  # shows random numbers drawn on import, and state kept between calls
-        guards.require_same(following, _try(session, 0, work, number + 1))
-        guards.require_same(rows, _try(session, 0, work, number))
+        guards.require_same(following, _small_block(session, 0, work, number + 1))
+        guards.require_same(rows, _small_block(session, 0, work, number))
         used_global = before != global_generators()
         with session.simulation(0, work) as simulation:
             is_suspect = used_global or not guards.data_repeat(simulation)
-            guards.require_replicates_apart(simulation, session.reserved)
         deadline = time.perf_counter() + REPEAT_SECONDS
         for number in range(REPEAT_CALLS if is_suspect else 0):  # a yes-or-no outcome often repeats by chance
-            guards.require_same(_try(session, 0, work, number), _try(session, 0, work, number))
+            guards.require_same(_small_block(session, 0, work, number), _small_block(session, 0, work, number))
             if time.perf_counter() > deadline:
                 break
+        with session.simulation(0, work) as simulation:
+            guards.require_replicates_apart(simulation, session.reserved)
 
     def recompute(self, context: Context, works: list[bytes], is_plain: bool) -> list[Rows]:
         """The rows of some works, each computed as if nothing had run before it."""
@@ -255,7 +257,7 @@ class Worker:
         return rows, progress, progress.stop == simulation.work.stop
 
 
-def _try(session: Session, index: int, work: bytes, number: int) -> list[Rows]:
+def _small_block(session: Session, index: int, work: bytes, number: int) -> list[Rows]:
     """Compute a small block of a work."""
     with session.simulation(index, work) as simulation:
         size = min(guards.BATCH, simulation.largest)

@@ -30,16 +30,22 @@ def superseded_bytes(folder: Folder, index: Index, cells: list[Cell]) -> int:
     return _size(folder.parts) - round(sum(used))
 
 
+def delete_other_shelves(folder: Folder, cells: list[Cell]) -> int:
+    """Keep only the shelves of these cells, and return the bytes freed."""
+    before, current = _size(folder.parts), {cell.shelf for cell in cells}
+    for shelf in folder.parts.glob("*"):
+        if shelf.name not in current:
+            shutil.rmtree(shelf)
+    return before - _size(folder.parts)
+
+
 def delete_superseded(folder: Folder, index: Index, cells: list[Cell]) -> int:
     """Keep only the rows of these cells, and return the bytes freed.
 
     Whole shelves and parts go first, since the disk may be full. Any other part goes only once its rows are safe.
     """
     before, fields, in_use = _size(folder.parts), label_fields(cells), _in_use(index, cells)
-    current = {cell.shelf for cell in cells}
-    for shelf in folder.parts.glob("*"):
-        if shelf.name not in current:
-            shutil.rmtree(shelf)
+    delete_other_shelves(folder, cells)
     for path in [*index.damaged, *(part.path for part in index.parts if part not in in_use)]:
         path.unlink()
     for part, used in in_use.items():

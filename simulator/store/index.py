@@ -19,6 +19,7 @@ from simulator.plan.cells import Cell
 from simulator.store import arrow
 from simulator.store.elements import ElementCache
 from simulator.store.parts import (
+    ORDER,
     Cost,
     Incident,
     OutcomeType,
@@ -26,6 +27,7 @@ from simulator.store.parts import (
     Rows,
     Types,
     checksum,
+    column_name,
     merge_types,
     write_part,
 )
@@ -141,20 +143,24 @@ class Index:
                     yield incident, ranges
 
     def types(self, cells: list[Cell]) -> dict[str, Types]:
-        """Each method's outcomes."""
+        """The stored columns of each method's outcomes."""
         types = {}
         for method, own in grouped(cells, lambda cell: cell.method).items():
-            found = dict.fromkeys((seen.outcome, seen.kind) for cell in own for seen in self._outcome_types(cell))
-            merged = merge_types(method, ((name, arrow.KINDS[kind]) for name, kind in found))
+            observed = (seen for cell in own for seen in self.outcome_types(cell) if seen.kind != ORDER)
+            found = dict.fromkeys((seen.outcome, seen.kind, *seen.names) for seen in observed)
+            named = {outcome for outcome, _, *element in found if element}
+            columns = [
+                (column_name(outcome, *element) if element else outcome, arrow.KINDS[kind])
+                for outcome, kind, *element in found
+                if element or outcome not in named
+            ]
+            merged = merge_types(method, columns)
             types[method] = {name: pa.float64() if kind == pa.null() else kind for name, kind in merged.items()}
         return types
 
-    def width(self, cell: Cell, outcome: str) -> int:
-        """The greatest length of a vector outcome in a cell."""
-        return max((seen.width for seen in self._outcome_types(cell) if seen.outcome == outcome), default=0)
-
-    def _outcome_types(self, cell: Cell) -> Iterator[OutcomeType]:
-        return (seen for span in self.held(cell) for seen in span.outcome_types if seen.replicate < span.stop)
+    def outcome_types(self, cell: Cell) -> list[OutcomeType]:
+        """What the replicates that a cell asks for have returned."""
+        return [seen for span in self.held(cell) for seen in span.outcome_types if seen.replicate < span.stop]
 
     def read(self, cell: Cell, outcome: str, element: int | None, start: int, stop: int) -> np.ndarray:
         """One outcome of some replicates, with NaN where it is missing."""

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -20,6 +20,8 @@ from simulator.values import digest, grouped
 
 GROUP_ROWS = 2**17
 GROUP_BYTES = 2**22  # of one outcome in one row group
+
+ORDER = "order"
 
 Types = dict[str, pa.DataType]
 
@@ -49,6 +51,12 @@ class OutcomeType(NamedTuple):
     kind: str
     width: int
     replicate: int
+    names: Sequence[str] = ()  # the name of one element; or, for the kind ORDER, all the names that a replicate gave
+
+
+def column_name(outcome: str, element: str) -> str:
+    """The stored column of a named element."""
+    return f"{outcome}.{element}"
 
 
 class Cost(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from simulator.values import leaves
 
-FORMAT = 1
+FORMAT = 2
 
 _SPELLINGS = {".inf": math.inf, "-.inf": -math.inf, ".nan": math.nan}  # JSON has none, so these are YAML's
 

@@ -24,7 +24,7 @@ class Annotation:
         kinds = _alternatives(annotation)
         classes = [origin for kind in kinds if isinstance(origin := typing.get_origin(kind) or kind, type)]
         self.takes_list = any(issubclass(kind, _LISTS) and not issubclass(kind, str | bytes) for kind in classes)
-        self.takes_float = any(issubclass(kind, float | np.floating) for kind in classes)
+        self.is_float = int not in classes and any(issubclass(kind, float | np.floating) for kind in classes)
         self._array = next((kind for kind in kinds if (typing.get_origin(kind) or kind) is np.ndarray), None)
         self.takes_table = self._array is not None and not any(issubclass(kind, str | PurePath) for kind in classes)
         self._adapter = _adapter(annotation)

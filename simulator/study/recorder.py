@@ -43,6 +43,7 @@ _SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/run", "/bin", "/sbin", "/lib", "/u
 _INSTALLED = tuple(os.path.join(folder, "") for folder in (*_SYSTEM, STANDARD_LIBRARY, sysconfig.get_path("scripts")))
 _SCRIPTS = (".py", ".r", ".sh", ".jl", ".m", ".stan", ".do", ".pl")
 _WRITES = os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_CREAT
+_CD = re.compile(r"\b(?:cd|pushd|setwd|chdir)[ (\"']+([\w./-]+)")
 _TOKEN = re.compile(r"[\w./\\~+*-]+")
 _PLACEHOLDER = re.compile(r"\{[^{}]*\}|%[\d.]*[sdifg]")
 _SUFFIX = re.compile(r"\.[A-Za-z]\w*$")
@@ -287,11 +288,16 @@ class Recorder:
     def _note_script(self, text: str, folders: list[str], line: Line) -> None:
         """Count the files and variables that a command or a script names. `import x` names x.py."""
         self._note_variables(text, line)
-        for token in set(_TOKEN.findall(text)):
-            for folder in set(folders):
-                for spelling in (token, token.replace(".", os.sep) + ".py"):
+        tokens = set(_TOKEN.findall(text))
+        entered = [os.path.join(folder, name) for folder in folders for name in _CD.findall(text)]
+        for token in tokens:
+            for folder in {*folders, *entered}:
+                for spelling in {token, token.lstrip("/"), token.replace(".", os.sep) + ".py"}:
                     if os.path.isfile(path := os.path.normpath(os.path.join(folder, spelling))):
                         self._note_named(path, line)
+        for token in set(_TOKEN.findall(_PLACEHOLDER.sub("*", text))) - tokens:
+            if _SUFFIX.search(token):
+                self._note_matches(token, line, may_grow=False)
 
 
 def _is_installed(path: str) -> bool:

@@ -33,14 +33,16 @@ class ModuleState:
         self._namespaces: dict[int, Mapping[str, Any]] = {}
         self._changeable: list[Any] = []
         self.constants: dict[int, Any] = {}  # the objects that they hold, by id
-        waiting = [sys.modules[name] for name in modules if name in sys.modules]
-        waiting += self._add_namespace(names)
+        self._modules = modules  # which may grow
+        self._add(self._add_namespace(names))
+        self.loaded = self.snapshot()
+
+    def _add(self, waiting: list[Any]) -> None:
         while waiting:
             value = waiting.pop()
             if type(value) not in ATOMS and id(value) not in self.constants:
                 self.constants[id(value)] = value
                 waiting += self._look_inside(value)
-        self.loaded = self.snapshot()
 
     def _add_namespace(self, names: Mapping[str, Any]) -> list[Any]:
         if id(names) in self._namespaces:
@@ -72,7 +74,8 @@ class ModuleState:
             self._changeable.append(value)
 
     def snapshot(self) -> Snapshot:
-        """The present state."""
+        """The present state. A module that a function has imported since counts as a change."""
+        self._add([sys.modules[name] for name in self._modules if name in sys.modules])
         values = [item for names in self._namespaces.values() for name, item in names.items() if name[:2] != "__"]
         hasher = _Hasher()
         with suppress(Exception):  # the hash so far differs from that of the whole

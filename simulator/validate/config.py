@@ -3,13 +3,14 @@
 from simulator.config.document import Place
 from simulator.config.model import Figure, Selection, entries
 from simulator.errors import unknown
+from simulator.measure.catalog import Catalog
 from simulator.measure.kinds import KINDS
 from simulator.measure.precision import target_measures
-from simulator.measure.reader import Catalog
-from simulator.measure.request import base_of, kind_of
+from simulator.measure.request import kind_of
 from simulator.measure.rows import Row, select, unmatched
 from simulator.measure.summary import empty_rows, placed
 from simulator.plan.cells import parameter_names
+from simulator.plan.derived import derived_in_order
 from simulator.plan.experiment import Experiment
 from simulator.report.choose import Drawing, figures_of
 from simulator.report.layout import FIGURE_KINDS, Layout
@@ -24,7 +25,7 @@ def check_names(experiment: Experiment) -> None:
     """Make the checks that need no outcomes: the name of each measure and figure, and of its settings."""
     for place, name, measure in entries("measures", experiment.config.measures):
         with placed(experiment.document, place):
-            base_of(kind_of(name, measure, experiment.study), measure)
+            kind_of(name, measure, experiment.study)
     for place, name, figure in entries("figures", experiment.config.figures):
         _check_figure_settings(experiment, place, name, figure)
 
@@ -43,16 +44,19 @@ def _check_figure_settings(experiment: Experiment, place: Place, name: str, sett
         allowed += ["row", "column", "free", *kind.settings]
         if "versus" in kind.settings and settings.versus is None:
             raise error(place, "say which method goes on the other axis, with `versus: METHOD`.")
-    for setting in sorted(settings.model_fields_set - set(allowed)):
-        raise error((*place, setting), unknown("setting", setting, allowed))
+    if refused := sorted(settings.model_fields_set - set(allowed)):
+        raise error((*place, refused[0]), unknown("setting", refused[0], allowed))
 
 
 def wanted_outcomes(experiment: Experiment) -> set[str]:
-    """The outcomes that the config's measures name."""
-    measures = entries("measures", experiment.config.measures)
+    """The outcomes that the config's measures and derived outcomes name."""
+    config = experiment.config
+    measures, derived = entries("measures", config.measures), derived_in_order(experiment.document, config)
+    known = {*derived, *parameter_names(experiment.cells), "method"}
+    used = {name for expression in derived.values() for name in expression.names} - known
     return {
         own for _, name, settings in measures if not (name in KINDS and KINDS[name].rows_from) for own in settings.of
-    }
+    } - experiment.config.derived.keys() | used
 
 
 def check_against(experiment: Experiment, study: StudyDescription, catalog: Catalog) -> list[str]:

@@ -28,8 +28,8 @@ def test_a_rare_event_that_has_not_occurred_does_not_stop_the_run(lab):
         assert found.used > 50_000
 
 
-def test_the_target_may_be_a_named_measure_but_not_a_quantile(lab):
+def test_the_target_may_be_a_named_measure_or_a_quantile(lab):
     measures = [{"rmse": {"truth": 0, "name": "error"}}, "quantile"]
     found = row(lab.run(replicates=10**6, measures=measures, precision={"of": "error", "mcse": 0.003}), measure="error")
     assert 0.002 < found.mcse <= 0.003
-    assert "function of means" in lab.refusal(precision={"of": "quantile", "mcse": 1})
+    assert 0.007 < row(lab.run(precision={"of": "quantile", "mcse": 0.01}), measure="quantile").mcse <= 0.01

@@ -310,3 +310,39 @@ def test_replay_uses_the_stored_config_and_says_when_it_cannot_give_the_stored_r
         for ask in (lambda: results.data(3), lambda: results.replay("mean", 3)):
             with pytest.raises(simulator.InputError, match="cannot be made again"):
                 ask()
+
+
+def test_a_module_that_is_imported_late_is_reset_for_each_condition(lab):
+    lab.study("K = 1", name="settings.py")
+    lab.study("""
+        def prepare(n):
+            import settings
+            if n == 5:
+                settings.K = 2
+        def generate(rng):
+            return rng.normal()
+        def mean(data):
+            import settings
+            return {"k": settings.K}
+    """)
+    assert list(lab.run(design={"n": [5, 6]}, jobs=1).summary.value) == [2, 1]
+
+
+def test_a_rare_effect_of_one_method_on_another_is_refused(lab):
+    lab.study("""
+        MODEL = {"alpha": 1}
+        def generate(rng, n):
+            return rng.normal(size=n)
+        def first(data):
+            if data[0] > 2.3:
+                MODEL["alpha"] = 10
+            return {"y": 0}
+        def second(data):
+            return {"y": MODEL["alpha"] if data[1] > 2.3 else 0}
+    """)
+    assert "repeated" in lab.refusal(methods=["first", "second"], replicates=5000)
+
+
+def test_a_rare_fallback_on_the_rest_of_the_batch_is_refused(lab):
+    lab.edit("np.median(data, -1)", "np.where(data[:, 0] > 2.3, np.median(data), data[:, 0])")
+    assert "other replicates of its batch" in lab.refusal(methods=["median"], replicates=2000)

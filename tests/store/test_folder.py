@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import simulator
-from lab import ROOT, VECTORISED, assert_same, contents
+from lab import ROOT, VECTORISED, assert_same, contents, mcses, row
 
 
 @pytest.mark.parametrize("pattern", ["_simulator/parts/*/*", "replicates/*/*", "summary.parquet", "run.json"])
@@ -103,6 +103,16 @@ def test_results_in_format_1_open_whole(lab):
     assert results.summary.query("n == 20 and k == 2 and outcome == 'loglik'").value.item() == pytest.approx(
         table.loglik.mean()
     )
+    pd.testing.assert_frame_equal(lab.rebuild("copy").summary, before["the summary"])
+
+
+def test_results_in_format_2_open_whole(lab):
+    fixture = shutil.copytree(ROOT / "tests/store/format_2", lab.folder / "copy")
+    before, results = contents(fixture), simulator.load(fixture)
+    table = results.replicates("fit", n=5)
+    assert list(table) == ["n", "replicate", "estimate.a", "estimate.b", "error.a", "error.b"]
+    assert row(results, n=5, element="b", measure="mse").value == pytest.approx((table["error.b"] ** 2).mean())
+    assert mcses(row(results, measure="crossing", element="a"), 10) < 4
     pd.testing.assert_frame_equal(lab.rebuild("copy").summary, before["the summary"])
 
 

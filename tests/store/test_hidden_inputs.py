@@ -217,3 +217,21 @@ def test_work_of_the_first_release_is_computed_again_once_and_kept(lab, capsys):
     assert "release 0.1.0 did not record" in capsys.readouterr().out
     assert set(old) < set(lab.parts())
     assert results.replicates("fit").loglik.tolist() == pytest.approx(before["fit"].loglik.tolist(), rel=1e-12)
+
+
+@pytest.mark.parametrize("script", ['. "$(dirname $0)/k_1.sh"; echo $K', "N=1; . ./k_${N}.sh; echo $K"])
+def test_what_a_script_reaches_after_cd_or_by_a_computed_name(lab, script):
+    lab.study(script, name="tools/run.sh")
+    lab.study("K=1", name="tools/k_1.sh")
+    lab.study("""
+        import os, subprocess
+        HERE = os.path.dirname(__file__)
+        def generate(rng, n):
+            return rng.normal()
+        def mean(data):
+            command = "cd tools && sh run.sh"
+            return {"y": int(subprocess.check_output(command, shell=True, cwd=HERE)) if data > 2 else 0}
+    """)
+    assert lab.run().replicates("mean").y.max() == 1
+    lab.edit("1", "2", "tools/k_1.sh")
+    assert lab.run().replicates("mean").y.max() == 2

@@ -1,0 +1,43 @@
+"""A design that is given as a table, with a row for each condition."""
+
+import difflib
+from collections.abc import Iterator
+from typing import Any
+
+from simulator.config.document import Document, Place
+from simulator.config.locate import table_rows
+from simulator.external.cells import folded
+from simulator.external.table import read_table
+
+
+def design_rows(
+    document: Document, given: str | list[Any], place: Place, parameters: list[str]
+) -> Iterator[tuple[Place, dict[str, Any]]]:
+    """The place and the levels of each row of a file or of a list of rows. An empty cell has the level None.
+
+    A column that is typed a little differently from one of the study's `parameters` is that parameter. One that
+    nothing takes is a label, unless it looks like a misspelling.
+    """
+    rows = given if isinstance(given, list) else _read(document, given, place, parameters)
+    if not rows or not all(isinstance(row, dict) for row in rows):
+        raise document.error(place, "a table is a file, or a list of rows such as {n: 10, shift: 0.5}.")
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    absent = {folded(name): name for name in parameters if name not in columns}
+    names = {name: name if name in parameters else absent.pop(folded(name), name) for name in columns}
+    for name in columns:
+        if names[name] not in parameters and (near := difflib.get_close_matches(folded(name), absent, 1, 0.8)):
+            cure = "Rename the column; if it is only a label, give it a name less like that."
+            message = f"nothing takes the column '{name}'. Did you mean '{absent[near[0]]}'? {cure}"
+            raise document.error((*place, -1), message)
+    for number, row in enumerate(rows):
+        yield (*place, number), {names[name]: row.get(name) for name in columns}
+
+
+def _read(document: Document, name: str, place: Place, parameters: list[str]) -> list[dict[str, Any]]:
+    if not (path := document.folder / name).is_file():
+        cure = "A design is a mapping of factors to levels, or the path of a table, relative to the config."
+        raise document.error(place, f"there is no file {path}. {cure}")
+    table = read_table(path, parameters, may_lack_names=True)
+    document.origins[*place, -1] = str(path)
+    document.origins |= {(*place, row): f"{path}:{line}" for row, line in enumerate(table.lines)}
+    return table_rows(table)
