@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from timing import HERE, OUT, SCRATCH, has_simdesign, last_number, run, script, side_by_side, simulator, timed
+from fitting import cox, mcpower, sizes
+from timing import HERE, OUT, SCRATCH, has_r_package, last_number, run, script, side_by_side, simulator, timed
 
 FLAGSHIPS = {
     "coin": (20_000_000, {"n": 50, "p": 0.5}, ["mle"]),
@@ -40,7 +41,7 @@ def flagships():
     for name, (replicates, design, methods) in FLAGSHIPS.items():
         others = [
             script("numpy_script.py", name, replicates, OUT),
-            *[script("simdesign.R", name, 50_000, 2)] * has_simdesign(),
+            *[script("simdesign.R", name, 50_000, 2)] * has_r_package("SimDesign"),
         ]
         numpy, *simdesign, ours = side_by_side(*others, run(name, replicates, design, methods), rounds=5)
         floor, start = _floor(name, replicates), timed(run(name, 100, design, methods)).seconds
@@ -53,7 +54,19 @@ def flagships():
 def loop():
     ours = run("baselines/joblib_loop.py", 300_000, {"n": 50}, ["trimmed"])
     theirs, ours = side_by_side(script("joblib_loop.py", 300_000, OUT), ours)
-    yield f"{ours.seconds:.2f} s against {theirs.seconds:.2f} s: {theirs.seconds / ours.seconds:.1f}x"
+    yield f"joblib: {ours.seconds:.2f} s against {theirs.seconds:.2f} s: {theirs.seconds / ours.seconds:.1f}x"
+    ours = run("baselines/joblib_loop.py", 3_000_000, {"n": 50}, ["trimmed"])
+    theirs, ours = side_by_side(script("plain_loop.py", 3_000_000, OUT), ours, rounds=1)
+    yield f"plain: {ours.seconds:.2f} s against {theirs.seconds:.2f} s: {theirs.seconds / ours.seconds:.2f}x"
+
+
+def roots():
+    design = {"n": [10, 500], "shift": "0.3..0.85 by 0.05"}
+    measures = ["rejection", {"crossing": {"of": "rejection", "factor": "n", "value": 0.8}}]
+    if has_r_package("SimDesign"):
+        ours = run("two_sample", 12_500, design, ["student"], measures=measures)
+        theirs, ours = side_by_side(script("simsolve.R"), ours, rounds=1)
+        yield f"twelve roots: {ours} against {theirs}: {theirs.seconds / ours.seconds:.1f}x"
 
 
 def selection():
@@ -98,7 +111,7 @@ def conditions():
         command = run("studies/wide.py", 100, {"n": list(range(10, 60)), "copy": list(range(count // 50))}, ["moments"])
         [ours], [again] = side_by_side(command), side_by_side(command, keep=True)
         yield f"{count}: {ours}; rerun {again}: {ours.seconds / again.seconds:.1f}x quicker"
-        if has_simdesign():
+        if has_r_package("SimDesign"):
             theirs = timed(script("simdesign_conditions.R", count))
             yield f"  SimDesign {theirs.seconds:.0f} s: {theirs.seconds / ours.seconds:.0f}x"
 
@@ -133,6 +146,10 @@ def cluster():
 CASES = (
     flagships,
     loop,
+    mcpower,
+    cox,
+    sizes,
+    roots,
     selection,
     own_study,
     balance,

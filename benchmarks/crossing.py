@@ -63,7 +63,7 @@ def rmse(root, rows):
 
 if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else 400
-    precise = {"replicates": 10**5, "precision": {"of": "crossing", "mcse": 0.56}}
+    precise = {"replicates": 10**5, "precision": {"of": "crossing", "mcse": 0.55}}
     for case, more in [*((case, {}) for case in CASES), ("n for 80% power", precise)]:
         with tempfile.TemporaryDirectory() as scratch:
             root, rows, spent = searches(scratch, case, count, **more)

@@ -65,5 +65,5 @@ def last_number(timing):
     return float(timing.output.split()[-1])
 
 
-def has_simdesign():
-    return bool(RSCRIPT) and not subprocess.run([RSCRIPT, "-e", "library(SimDesign)"], capture_output=True).returncode
+def has_r_package(name):
+    return bool(RSCRIPT) and not subprocess.run([RSCRIPT, "-e", f"library({name})"], capture_output=True).returncode

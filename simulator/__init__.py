@@ -18,6 +18,8 @@ _HOMES = {"run": "api", "summarize": "external.summarize", "Results": "results",
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that workers and `--help` start quickly."""
+    if name == "models":
+        return import_module("simulator.models")
     if name not in _HOMES:
         raise AttributeError(f"module 'simulator' has no attribute {name!r}")
     return getattr(import_module(f"simulator.{_HOMES[name]}"), name)

@@ -25,8 +25,8 @@ class Residuals:
 
     e: Array  # (batch, n), in units of σ if the variance is known
     h: Array  # the leverages, (1 or batch, n)
-    basis: Array  # orthonormal, (k, 1 or batch, n)
-    estimated: bool  # whether the variance is
+    basis: Array  # orthonormal, (k, 1 or batch, n), so the model has len(basis) coefficients
+    estimated: bool  # whether the variance is estimated, and not known
     seed: int  # the same for every model, so that the noise of resampling mostly cancels in a comparison
     resamples: int
 
@@ -37,7 +37,7 @@ class Rule:
 
     from_size: Callable[[int, Array], Array] | None = None
     from_residuals: Callable[[Residuals], Array] | None = None
-    fewest: Callable[[int, bool], int] = lambda k, estimated: 0  # the least n, given the largest model
+    fewest: Callable[[int, bool], int] = lambda k, estimated: 0  # the least n, from the largest k and `estimated`
 
 
 def outcomes(loglik: Array, expected: Array | float) -> dict[str, Array]:

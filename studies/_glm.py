@@ -1,4 +1,4 @@
-"""Nested logistic and Poisson regressions, fitted by Newton's method to a whole batch at once.
+"""Nested logistic and Poisson regressions, fitted to a whole batch at once.
 
 Both have the log-likelihood Σ yη - b(η) + c(y), where η is the linear predictor, and the mean b'(η).
 """
@@ -6,18 +6,13 @@ Both have the log-likelihood Σ yη - b(η) + c(y), where η is the linear predi
 from dataclasses import dataclass
 from functools import cached_property
 from math import lgamma
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 
 from _criteria import Array, outcomes
-from _least_squares import chunks, shared
-
-# Newton's method needs under 20 steps where a maximum exists. Under separation it keeps moving η by about 1 a step,
-# and must be stopped before the fitted means round to the data and the gradient vanishes.
-ITERATIONS = 30
-HALVINGS = 40
-TOLERANCE = 1e-6
+from _least_squares import shared
+from simulator import models
 
 
 class Binomial:
@@ -34,10 +29,6 @@ class Binomial:
     @staticmethod
     def mean(eta: Array) -> Array:
         return 1 / (1 + np.exp(-np.maximum(eta, -700)))
-
-    @staticmethod
-    def variance(mean: Array) -> Array:
-        return mean * (1 - mean)
 
     @staticmethod
     def c(y: Array) -> Array:
@@ -62,10 +53,6 @@ class Poisson:
     mean = b
 
     @staticmethod
-    def variance(mean: Array) -> Array:
-        return mean
-
-    @staticmethod
     def c(y: Array) -> Array:
         from scipy.special import gammaln
 
@@ -86,7 +73,7 @@ FAMILIES: dict[str, type[Binomial] | type[Poisson]] = {"binomial": Binomial, "po
 class Glm:
     """A batch of samples y (batch, n), and the fits of models k = 0..max_k, which are NaN where they failed."""
 
-    family: str
+    family: Literal["binomial", "poisson"]
     basis: Array  # orthonormal, (max_k, 1 or batch, n)
     eta: Array  # the true linear predictor, (1 or batch, n)
     y: Array
@@ -95,16 +82,11 @@ class Glm:
     def kernels(self) -> Array:
         """Σ yη - b(η) at each fit, and its expectation: (2, models, batch)."""
         family, (batch, n) = FAMILIES[self.family], self.y.shape
-        x = np.broadcast_to(self.basis.transpose(1, 0, 2), (batch, len(self.basis), n))
-        mean = np.broadcast_to(family.mean(self.eta), (batch, n))
-        kernels = np.empty((2, len(self.basis) + 1, batch))
-        for rows in chunks(batch, n):
-            y = self.y[rows]
-            eta = np.zeros_like(y)
-            for k in range(len(self.basis) + 1):
-                if k:
-                    eta = _newton(self.family, x[rows, :k], y, eta)
-                kernels[:, k, rows] = [np.vecdot(y, eta), np.vecdot(mean[rows], eta)] - family.b(eta).sum(axis=1)
+        mean, kernels = family.mean(self.eta), np.empty((2, len(self.basis) + 1, batch))
+        for k in range(len(self.basis) + 1):
+            x = self.basis[:k].transpose(1, 2, 0)
+            eta = (x @ models.glm(x, self.y, self.family).estimate[..., None])[..., 0] if k else np.zeros((batch, n))
+            kernels[:, k] = [np.vecdot(self.y, eta), np.vecdot(mean, eta)] - family.b(eta).sum(axis=1)
         return shared(kernels)
 
     @cached_property
@@ -156,41 +138,3 @@ def constant_model_means(family: str, mean: Array) -> tuple[float, float]:
         return np.nan, np.nan
     mass, c = mass / mass.sum(), FAMILIES[family].expected_c(mean).sum()
     return mass @ (s * eta - n * FAMILIES[family].b(eta)) + c / kept, mass @ ((s - total) * eta) + c / kept - c
-
-
-def _newton(name: str, x: Array, y: Array, eta: Array) -> Array:
-    """The fitted η for columns x (batch, k, n), from a smaller model's η. A replicate stops when it has converged."""
-    family, fitted = FAMILIES[name], np.full_like(eta, np.nan)
-    # Where the smaller model had no maximum, this one has none.
-    active = np.flatnonzero(~np.isnan(eta[:, 0]))
-    x, y, eta = x[active], y[active], eta[active]
-    height = kernel(name, y, eta)
-    for _ in range(ITERATIONS):
-        mean = family.mean(eta)
-        information = (x * family.variance(mean)[:, None]) @ x.mT
-        # A ridge at the level of rounding keeps one singular replicate from failing the whole batch.
-        information += (1e-15 * np.linalg.trace(information) + 1e-300)[:, None, None] * np.eye(x.shape[1])
-        step = (np.linalg.solve(information, x @ (y - mean)[:, :, None]).mT @ x)[:, 0]
-        done = abs(step).max(axis=1) < TOLERANCE
-        if done.any():
-            fitted[active[done]] = eta[done] + step[done]
-            active, x, y, eta, step, height = (array[~done] for array in (active, x, y, eta, step, height))
-        if not len(active):
-            break
-        eta, height = _climb(name, y, eta, step, height)
-    return fitted
-
-
-def _climb(name: str, y: Array, eta: Array, step: Array, height: Array) -> tuple[Array, Array]:
-    """Take the step, halved for as long as it would lower the log-likelihood by more than rounding."""
-    floor = height - 1e-10 * (1 + abs(height))
-    with np.errstate(over="ignore", invalid="ignore"):
-        reached = kernel(name, y, eta + step)
-        for _ in range(HALVINGS):
-            lower = ~(reached >= floor)
-            if not lower.any():
-                return eta + step, reached
-            step[lower] /= 2
-            reached[lower] = kernel(name, y[lower], eta[lower] + step[lower])
-    step[lower], reached[lower] = 0, height[lower]
-    return eta + step, reached

@@ -5,6 +5,7 @@ Model k uses the first k columns. With an intercept, the first column is a colum
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Literal, TypeAlias
 
 import numpy as np
@@ -36,10 +37,11 @@ from _least_squares import (
     select_order,
     shared,
 )
+from _subsets import MAX_COLUMNS, Candidates, Models, combine, orthogonal_means
 
 Family: TypeAlias = Literal["gaussian", "binomial", "poisson"]
 Coefficients: TypeAlias = Annotated[list[Coefficient], MinLen(1)]
-X: TypeAlias = Literal["fixed", "redrawn"] | np.ndarray  # the path of a table arrives as its numbers
+X: TypeAlias = Literal["fixed", "redrawn", "orthogonal"] | np.ndarray  # the path of a table arrives as its numbers
 Correlation: TypeAlias = Annotated[float, Gt(-1), Lt(1)]
 
 LARGEST_LOG_MEAN = 20  # larger counts lose the log-likelihood's decimals to rounding
@@ -51,6 +53,21 @@ class Columns:
 
     basis: Array
     eta: Array
+    x: Array
+    intercept: bool
+
+    @cached_property
+    def subsets(self) -> Models:
+        return Models.of(self.x[0], "subsets", self.intercept)
+
+    @cached_property
+    def nested(self) -> Models:
+        return Models.of(self.x[0], "nested", self.intercept)
+
+    def named(self, values: Array) -> dict[str, Array]:
+        """Values (batch, columns) by the column's name."""
+        names = [f"x{j + 1 - self.intercept}".replace("x0", "intercept") for j in range(values.shape[1])]
+        return dict(zip(names, values.T, strict=True))
 
 
 def prepare(
@@ -66,7 +83,10 @@ def prepare(
         return _columns(x[None], coefficients, intercept)
     if x == "redrawn":
         return None
-    return _columns(_draw_x(rng, 1, n, len(coefficients) - intercept, correlation), coefficients, intercept)
+    drawn = _draw_x(rng, 1, n, len(coefficients) - intercept, correlation)
+    if x == "orthogonal":
+        drawn = np.linalg.qr(_with_intercept(drawn, intercept))[0][..., intercept:] * np.sqrt(drawn.shape[1])
+    return _columns(drawn, coefficients, intercept)
 
 
 def generate(
@@ -124,6 +144,47 @@ def penalty(
     return {"estimated_bias": estimate_bias(data, criterion, [k], rng, resamples)[0]}
 
 
+def select_subset(
+    data: LeastSquares | Glm,
+    prepared: Columns,
+    coefficients: Coefficients,
+    criterion: Criterion,
+    candidates: Candidates = "subsets",
+) -> dict[str, Array]:
+    """Choose a set of columns by a criterion. Returns k_selected, true_subset and kl."""
+    chosen = combine(data, getattr(prepared, candidates), criterion, is_averaged=False)
+    is_needed = np.not_equal(coefficients, 0)
+    is_needed[0] |= prepared.intercept
+    is_true = np.where(np.isnan(chosen.kl), np.nan, (chosen.kept == is_needed).all(axis=1))
+    return {"k_selected": chosen.kept.sum(axis=1), "true_subset": is_true, "kl": chosen.kl}
+
+
+def after_selection(
+    data: LeastSquares | Glm,
+    prepared: Columns,
+    coefficients: Coefficients,
+    criterion: Criterion,
+    candidates: Candidates = "subsets",
+) -> dict[str, dict[str, Array]]:
+    """The chosen model's coefficients, which are missing for the other columns. Returns estimate, se and truth."""
+    chosen = combine(data, getattr(prepared, candidates), criterion, is_averaged=False)
+    found = {"estimate": chosen.estimate, "se": chosen.se, "truth": np.array(coefficients)}
+    return {name: prepared.named(np.where(chosen.kept == 1, values, np.nan)) for name, values in found.items()}
+
+
+def average(
+    data: LeastSquares | Glm,
+    prepared: Columns,
+    coefficients: Coefficients,
+    criterion: Criterion,
+    candidates: Candidates = "subsets",
+) -> dict[str, Array | dict[str, Array]]:
+    """Average the models' coefficients with the weights exp(-criterion/2). Returns estimate, truth and kl."""
+    mean = combine(data, getattr(prepared, candidates), criterion, is_averaged=True)
+    truth = np.broadcast_to(coefficients, mean.estimate.shape)
+    return {"estimate": prepared.named(mean.estimate), "truth": prepared.named(truth), "kl": mean.kl}
+
+
 def validate(
     method: str,
     coefficients: list[float],
@@ -136,8 +197,15 @@ def validate(
     variance: Variance = "known",
     k: int | None = None,
     criterion: Criterion | None = None,
+    candidates: Candidates | None = None,
 ) -> None:
     columns, estimated = len(coefficients), variance == "estimated"
+    if candidates and ((isinstance(x, str) and x == "redrawn") or needs_residuals(criterion)):
+        raise ValueError(f"{method} needs an x that is not redrawn, and a criterion other than tic, eic and loo.")
+    if candidates == "subsets" and columns - intercept > MAX_COLUMNS:
+        raise ValueError(f"coefficients may have at most {MAX_COLUMNS} values besides the intercept for all subsets.")
+    if isinstance(x, str) and x == "orthogonal" and correlation:
+        raise ValueError("correlation cannot apply to orthogonal columns. Leave it out.")
     if isinstance(x, str):
         if n is None:
             raise ValueError(f"n is needed when x is {x}. Add it to the design.")
@@ -152,7 +220,7 @@ def validate(
             f"k must be at most the number of coefficients, {columns}, but it is {k}. Append zeros to them."
         )
     check_order("the number of coefficients", columns, n, estimated)
-    check_criterion(criterion, n, columns if method == "select" else k or 0, estimated)
+    check_criterion(criterion, n, columns if method == "select" or candidates else k or 0, estimated)
     if family != "gaussian" and (estimated or sigma != 1):
         raise ValueError(f"variance and sigma belong to the gaussian family. Leave them out for {family}.")
     if family != "gaussian" and needs_residuals(criterion):
@@ -175,6 +243,8 @@ def exact_values(
     variance: Variance = "known",
     k: int | None = None,
     criterion: Criterion | None = None,
+    x: X = "fixed",
+    candidates: Candidates | None = None,
 ) -> dict[str, float]:
     n, estimated = prepared.eta.shape[1] if prepared else n or 0, variance == "estimated"
     if method == "penalty" and criterion is not None and k is not None:
@@ -186,6 +256,10 @@ def exact_values(
         return {"loglik_bias": 0.0} if method == "true_model" or k == 0 else {}
     if method == "true_model":
         return _exact.true_means(n, sigma)
+    if candidates == "subsets" and isinstance(x, str) and x == "orthogonal" and not estimated:
+        if criterion is not None and criterion != "aicc" and method != "after_selection":
+            theta, bias = np.sqrt(n) * np.array(coefficients) / sigma, float(fixed_bias(criterion, n, 1))
+            return orthogonal_means(theta, intercept, bias, is_averaged=method == "average")
     design = make_design(prepared.basis, prepared.eta, sigma, estimated) if prepared else None
     if method == "select" and criterion is not None and design:
         return _exact.selection_chances(design, criterion, normal=True)
@@ -198,7 +272,7 @@ def exact_values(
 
 def _columns(x: Array, coefficients: list[float], intercept: bool) -> Columns:
     x = _with_intercept(x, intercept)
-    return Columns(shared(orthonormal(x)), shared(x @ coefficients))
+    return Columns(shared(orthonormal(x)), shared(x @ coefficients), shared(x.view()), intercept)
 
 
 def _with_intercept(x: Array, intercept: bool) -> Array:

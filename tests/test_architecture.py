@@ -8,7 +8,7 @@ import simulator
 from lab import ROOT
 
 LAYERS = [
-    *["errors", "values", "external.cells", "external.formats", "external.table"],
+    *["models", "errors", "values", "external.cells", "external.formats", "external.table"],
     *["config", "study", "plan", "store", "runner", "measure", "report", "validate", "outputs"],
     *["pipeline", "results", "external.summarize", "api", "cli", "__main__"],
 ]
@@ -43,7 +43,8 @@ def test_no_layer_imports_a_later_one_and_there_are_no_cycles():
 def test_the_engine_and_the_studies_do_not_import_each_other():
     studies = list((ROOT / "studies").glob("*.py"))
     assert not {"studies", *(path.stem for path in studies)} & set().union(*modules().values())
-    assert not [path for path in studies if any(name.startswith("simulator") for name in imports(path))]
+    used = {name for path in studies for name in imports(path) if name.startswith("simulator.")}
+    assert all(name.startswith("simulator.models") for name in used)
 
 
 def test_help_explains_the_arguments_and_results_of_each_public_function():

@@ -7,20 +7,21 @@ import pytest
 
 import simulator
 from lab import ROOT
-from simulator.cli.catalogue import catalogue
+from simulator.cli.catalogue import description, overview
 
 CONFIGS = sorted((ROOT / "configs").glob("*.yaml"))
 SEEDS = range(1, 1 + int(os.environ.get("CLAIM_SEEDS", 1)))
 
 
-@pytest.fixture(scope="module")
-def listed():
-    return "\n".join(catalogue())
+def test_the_list_fits_a_screen_and_names_no_helpers():
+    assert len(list(overview())) <= 24
+    for path in (ROOT / "studies").glob("[a-z]*.py"):
+        assert not re.search(r"measure (lru_cache|cache|shared|outcomes|check_)", "\n".join(description(path.stem)))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda path: path.stem)
-def test_claims_are_confirmed_figures_are_drawn_and_names_are_documented(config, seed, tmp_path, listed):
+def test_claims_are_confirmed_figures_are_drawn_and_names_are_documented(config, seed, tmp_path):
     """Set CLAIM_SEEDS for more seeds."""
     results = simulator.run(config, tmp_path, 2, set=[f"seed={seed}"], report=seed == 1)
     record = results.record
@@ -30,8 +31,9 @@ def test_claims_are_confirmed_figures_are_drawn_and_names_are_documented(config,
     assert record["troubles"] == []
     assert len(list(tmp_path.glob("figures/*.pdf"))) == len(record["config"]["figures"]) * (seed == 1)
     manual = (ROOT / "docs/studies.md").read_text("utf-8")
+    listed = "\n".join(description(config.stem))
     for method in set(results.summary.method):
-        for name in {method, *results.replicates(method).columns} - {"replicate"}:
+        for name in {method, *(name.partition(".")[0] for name in results.replicates(method))} - {"replicate"}:
             assert f"`{name}`" in manual
             assert re.search(rf"\b{name}\b", listed)
     assert f"NAME={config.stem}" in (ROOT / "docs/gallery.md").read_text("utf-8")

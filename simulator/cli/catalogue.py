@@ -1,49 +1,64 @@
 """`simulator list` and `simulator new`."""
 
+import ast
 import inspect
 import re
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
-from simulator.config.document import read
-from simulator.config.locate import named_configs, shipped_studies
+from simulator.config.locate import named_configs, open_config, shipped_studies
 from simulator.config.schema import schema
-from simulator.errors import PACKAGE, InputError
+from simulator.errors import PACKAGE, InputError, unknown
 from simulator.plan.calls import SUPPLIED
-from simulator.study.code import study_imports
+from simulator.study.code import MAIN, study_imports
 from simulator.study.function import Function
-from simulator.study.study import Study, load_file
+from simulator.study.study import Study, load_files, load_study
+
+WIDTH = 110
 
 
-def catalogue() -> Iterator[str]:
-    """The lines that describe the configs and the shipped studies."""
-    yield "Configs"
-    for name, path in sorted(named_configs().items()):
-        try:
-            title = read(path).data.get("title", "")
-        except (InputError, AttributeError):
-            title = "(cannot be read: try `simulator check`)"
-        yield f"  {name:<26}{title}"
+def overview() -> Iterator[str]:
+    """The lines that name the configs and the shipped studies."""
+    yield "Studies"
     for name, path in shipped_studies().items():
-        with study_imports():
-            yield from _describe(name, load_file(path))
+        about = " ".join((ast.get_docstring(ast.parse(path.read_bytes())) or "").split())
+        yield f"  {name:<16}{textwrap.shorten(about.partition('. ')[0], WIDTH - 18, placeholder=' ...')}"
+    yield "Configs"
+    yield from textwrap.wrap(", ".join(sorted(named_configs())), WIDTH, initial_indent="  ", subsequent_indent="  ")
+    yield "`simulator list NAME` describes a study or a config."
 
 
-def _describe(name: str, study: Study) -> Iterator[str]:
+def description(name: str) -> Iterator[str]:
+    """The lines that describe a shipped study, a study file, or a config and its study."""
+    studies, configs = shipped_studies(), named_configs()
+    with study_imports():
+        if name in studies or (name.endswith(".py") and Path(name).is_file()):
+            yield from _describe(load_files(studies.get(name) or Path(name).resolve()))
+        elif name in configs:
+            config, study = load_study(open_config(name))
+            yield from textwrap.wrap(f"Config {name}: {config.title or ''}. {config.description or ''}", WIDTH)
+            yield from _describe(study)
+        else:
+            raise InputError(unknown("study or config", name, [*studies, *configs]))
+
+
+def _describe(study: Study) -> Iterator[str]:
     def wrapped(line: str) -> str:
-        return textwrap.fill(line, 110, initial_indent="  ", subsequent_indent="      ")
+        return textwrap.fill(line, WIDTH, initial_indent="  ", subsequent_indent="      ")
 
     def parameters(function: Function) -> list[str]:
         names = [name for name in function.parameters if name not in SUPPLIED]
         return [f"{n}={function.defaults[n]!r}" if function.defaults.get(n) is not None else n for n in names]
 
-    yield f"\nStudy {name}"
+    yield f"Study {study.name.removesuffix('.py')}"
     yield wrapped(study.about)
     makers = [hook for hook in (study.hook("prepare"), study.hook("generate")) if hook]
     yield wrapped("factors: " + ", ".join(dict.fromkeys(p for maker in makers for p in parameters(maker))))
     for function in study.public():
-        first = next(iter(inspect.signature(study.names[function]).parameters))
+        if not getattr(study.names[function], "__module__", MAIN).startswith(MAIN):
+            continue  # a helper that the study imports
+        first = next(iter(inspect.signature(study.names[function]).parameters), "")
         kind = {"ax": "drawing", "data": "method"}.get(first, "measure")
         own = study.function(function, kind != "measure")
         yield wrapped(f"{kind} {function}({', '.join(parameters(own))}): {own.summary}")

@@ -40,7 +40,7 @@ def _parser() -> argparse.ArgumentParser:
     run("--shard", metavar="I/N", help="compute part I of N, as one job of an array")
     run("--retry-failed", action="store_true", help="compute again the replicates that failed")
     run("--strict", action="store_true", help="exit with status 1 if a claim is refuted")
-    command(_list)
+    command(_list)("name", nargs="?", help="a study or a config to describe")
     command(_new, ("name", "the name of the new config and study"))
     command(_report, folder)
     command(_clean, folder)
@@ -90,11 +90,11 @@ def _check(**arguments: Any) -> None:
     check(**arguments)
 
 
-def _list() -> None:
-    """Show the configs and the shipped studies."""
-    from simulator.cli.catalogue import catalogue
+def _list(name: str | None) -> None:
+    """Show the configs and the shipped studies, or describe one."""
+    from simulator.cli.catalogue import description, overview
 
-    print("\n".join(catalogue()))
+    print("\n".join(description(name) if name else overview()))
 
 
 def _new(name: str) -> None:

@@ -143,7 +143,9 @@ class Figure(Selection):
 class Config(Model):
     title: str | None = None
     description: str | None = Field(default=None, description="The aims of the experiment")
-    study: str = Field(description="A path relative to this file, or the name of a shipped study")
+    study: Annotated[list[str], Field(min_length=1), _many(str)] = Field(
+        description="A path relative to this file or the name of a shipped study; or several, of which the later extend"
+    )
     seed: int = Field(ge=0, strict=True)
     replicates: int = Field(ge=1, le=MAX_REPLICATES, strict=True)
     design: Annotated[list[Annotated[Any, _grid_or_table()]], Field(min_length=1), _many(GridOrTable)]

@@ -23,8 +23,8 @@ from simulator.values import plain
 
 MAX_ROUNDS = 60
 GROWTH = 5  # of the replicates near the crossing, from one round to the next
-SIDE_SHARE = 0.06  # of those replicates, for the level on each side
-SIDE_MCSES, SIDE_DEVIATIONS = 32, 0.35  # its distance: so many MCSEs, but at most so many of one replicate's deviations
+SIDE_SHARE = 0.08  # of those replicates, for the level on each side
+SIDE_MCSES, SIDE_DEVIATIONS = 28, 0.27  # its distance: so many MCSEs, but at most so many of one replicate's deviations
 
 Wishes = dict[float, int]  # replicates, by level
 

@@ -78,11 +78,18 @@ class Code:
     folder: str
     sources: dict[str, SourceFile] = field(default_factory=dict)
     pickled: bytes = b""
+    more_folders: list[str] = field(default_factory=list)  # of the files that the study extends
 
     @classmethod
-    def of_file(cls, path: Path) -> "Code":
-        """The snapshot of a study file. Its modules are added as they are imported."""
-        return cls(str(path.parent), {MAIN: SourceFile(str(path), path.read_bytes())})
+    def of_files(cls, paths: list[Path]) -> "Code":
+        """The snapshot of a study's files, the later extending the earlier. Modules are added as they are imported."""
+        files, folder = [SourceFile(str(path), path.read_bytes()) for path in paths], paths[-1].parent
+        if len(files) == 1:
+            return cls(str(folder), {MAIN: files[0]})
+        sources = {f"{MAIN}_{number}": file for number, file in enumerate(files)}
+        joined = "".join(f"from {name} import *\n" for name in sources)
+        sources[MAIN] = SourceFile(str(folder / f"{MAIN}.py"), joined.encode())
+        return cls(str(folder), sources, more_folders=[str(path.parent) for path in reversed(paths[:-1])])
 
     def load(self) -> tuple[dict[str, Any], Settings]:
         """Run the code afresh. Returns its names, and the settings that it made, which are undone here."""
@@ -129,7 +136,7 @@ class Code:
     def _find(self, name: str, parent: str) -> ModuleSpec | None:
         if parent:
             return PathFinder.find_spec(name.rpartition(".")[2], [os.path.dirname(self.sources[parent].path)])
-        spec = PathFinder.find_spec(name, [self.folder, *sys.path])
+        spec = PathFinder.find_spec(name, [self.folder, *self.more_folders, *sys.path])
         if spec and spec.origin:
             return spec
         others = (finder for finder in sys.meta_path if finder is not PathFinder and type(finder) is not _Importer)

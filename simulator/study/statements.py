@@ -3,6 +3,7 @@
 import ast
 import functools
 import importlib.util
+import re
 import symtable
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -133,7 +134,7 @@ def _fixes_a_seed(call: ast.Call) -> bool:
     seeds = [keyword.value for keyword in call.keywords if keyword.arg in ("seed", "random_state", "rng")]
     if name in _SEEDERS:
         seeds += call.args
-    return any("rng" not in ast.unparse(seed) and ast.unparse(seed) != "None" for seed in seeds)
+    return any(not re.search(r"\brng\b|^None$", ast.unparse(seed)) for seed in seeds)
 
 
 def _note_names(statement: Statement, table: symtable.SymbolTable) -> None:

@@ -1,9 +1,11 @@
 """Load a study into this process: from a file, or from functions that a dict config holds."""
 
+import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ import numpy as np
 from simulator.config.document import Document
 from simulator.config.locate import find_study
 from simulator.config.model import Config, checked
-from simulator.errors import InputError, user_traceback
+from simulator.errors import InputError, listing, user_traceback
 from simulator.study.code import MAIN, Code, Settings
 from simulator.study.function import Function, first_paragraph
 from simulator.study.recorder import Recorder
@@ -51,13 +53,15 @@ class Study:
 
     def public(self) -> list[str]:
         """The names that a config might mean as a method, measure or drawing."""
-        homes = ("functools", *self.code.sources)
         return [
             name
             for name, value in self.names.items()
             if callable(value) and not isinstance(value, type) and not name.startswith("_") and name not in HOOKS
-            if not self.is_file or (getattr(value, "__module__", "") in homes and _has_signature(self, name))
+            if not self.is_file or (self._is_own(value) and _has_signature(self, name))
         ]
+
+    def _is_own(self, function: Any) -> bool:
+        return isinstance(function, partial) or getattr(function, "__module__", "") in self.code.sources
 
     def drawings(self) -> list[str]:
         """The functions whose first argument is `ax`."""
@@ -78,16 +82,17 @@ def _has_signature(study: Study, name: str) -> bool:
     return True
 
 
-def load_file(path: Path) -> Study:
-    """Run a study file. Call this within `study_imports`."""
-    code = Code.of_file(path)
+def load_files(*paths: Path) -> Study:
+    """Run a study's files. Call this within `study_imports`."""
+    code = Code.of_files(list(paths))
     recorder = Recorder(code)
     try:
         with recorder.recording():
             names, settings = code.load()
     except (Exception, SystemExit) as error:
-        raise InputError(f"{path}: the study cannot be loaded.\n{user_traceback(error)}") from None
-    return Study(path.name, first_paragraph(names["__doc__"]), names, code, settings, recorder)
+        raise InputError(f"{listing(paths)}: the study cannot be loaded.\n{user_traceback(error)}") from None
+    about = first_paragraph(sys.modules[next(iter(code.sources))].__doc__)
+    return Study(" + ".join(path.name for path in paths), about, names, code, settings, recorder)
 
 
 def from_functions(functions: dict[str, Any]) -> Study:
@@ -102,11 +107,11 @@ def from_functions(functions: dict[str, Any]) -> Study:
 def load_study(document: Document) -> tuple[Config, Study]:
     """Check a config and load its study. Functions in a dict config are replaced there by their names."""
     given, functions = document.data.get("study"), _name_entries(document)
-    if isinstance(given, str | int | float | None):
+    if all(isinstance(own, str | int | float | None) for own in (given if isinstance(given, list) else [given])):
         config = checked(document)
         if functions:
             raise document.error(("study",), "with functions as methods, give the study as functions too.")
-        study = load_file(find_study(document, config.study))
+        study = load_files(*(find_study(document, name) for name in config.study))
     else:
         study = from_functions(_named_functions(given) | functions)
         document.data["study"] = study.name

@@ -130,3 +130,21 @@ def test_a_fit_does_not_depend_on_the_rest_of_its_batch(condition):
 )
 def test_impossible_settings_are_refused(refusal, settings, words):
     assert words in refusal(regression, "penalty", **KUBO | settings)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_subsets_and_averages_match_a_loop_over_statsmodels(family):
+    rng, beta = np.random.default_rng(1), [0.3, 0.8, 0, 0.2]
+    columns = regression.prepare(rng, beta, 60, correlation=0.5)
+    more = {"sigma": 2, "variance": "estimated"} if family == "gaussian" else {}
+    data, x = regression.generate(rng, 5, columns, beta, 60, family, **more), columns.x[0]
+    chosen, mean = (method(data, columns, beta, "aic") for method in (regression.after_selection, regression.average))
+    for i, y in enumerate(data.y if family == "binomial" else 2 * next(data.samples())[1]):
+        model = sm.OLS if family == "gaussian" else lambda *a: sm.GLM(*a, sm.families.Binomial())
+        fits = [model(y, x[:, kept]).fit() for kept in columns.subsets.kept]
+        best, weights = np.argmin([fit.aic for fit in fits]), np.exp([-fit.aic / 2 for fit in fits])
+        found = np.array([[own[i] for own in chosen[name].values()] for name in ("estimate", "se")])
+        np.testing.assert_allclose(found[:, columns.subsets.kept[best]], [fits[best].params, fits[best].bse], 1e-4)
+        assert np.isnan(found[:, ~columns.subsets.kept[best]]).all()
+        last = [fit.params[-1] * kept[-1] for fit, kept in zip(fits, columns.subsets.kept, strict=True)]
+        assert mean["estimate"]["x3"][i] == pytest.approx(np.average(last, weights=weights), 1e-5)

@@ -2,7 +2,7 @@ import pytest
 
 from simulator.study.code import study_imports
 from simulator.study.fingerprint import Fingerprinter
-from simulator.study.study import load_file
+from simulator.study.study import load_files
 
 IMPORTS = "import dataclasses, functools, re, threading\n"
 IMPORTS += "import numpy as np, pandas as pd, pydantic\nfrom scipy import stats\n"
@@ -17,7 +17,7 @@ m = Scaled(lambda d: d, 1)
 def fingerprint(lab, source):
     lab.study(IMPORTS + source)
     with study_imports():
-        study = load_file(lab.folder / "study.py")
+        study = load_files(lab.folder / "study.py")
         return Fingerprinter(study.code, ["m"]).of_function("m").digest
 
 
