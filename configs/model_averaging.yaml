@@ -2,7 +2,8 @@
 title: Averaging models against choosing one
 description: >
   Six orthogonal columns have effects of the same size. Where they are near the edge of detection, choosing a subset
-  by AIC is a gamble, and averaging all subsets with Akaike weights predicts much better.
+  by AIC is a gamble, and averaging all subsets with Akaike weights predicts better. Where they are clear,
+  it shrinks them too much.
 study: regression
 seed: 1
 replicates: 10_000

@@ -11,7 +11,7 @@ from simulator.measure.precision import reach_precision
 from simulator.measure.reader import Reader, reading
 from simulator.measure.search import search
 from simulator.measure.summary import summarise
-from simulator.outputs.describe import is_current, parts_hash, record_of, stamp
+from simulator.outputs.describe import is_current, own_files, parts_hash, record_of, stamp
 from simulator.outputs.write import bind_drawing, write_replicates, write_report, write_summary
 from simulator.plan.plan import Plan
 from simulator.report.choose import Drawing
@@ -138,7 +138,7 @@ class Stages:
 
     def _begin(self) -> None:
         cells = [replace(cell, replicates=self.plan.config.replicates) for cell in self.plan.cells]
-        self.folder.begin(record_of(self.plan), cells)
+        self.folder.begin(replace(record_of(self.plan), written=self.previous.written if self.previous else {}), cells)
 
     def compute_missing_work(self) -> None:
         """Compute what the store lacks, and check a sample of all that has not been checked before."""
@@ -175,7 +175,8 @@ class Stages:
     def record(self) -> Record:
         """The record of the run, before its findings."""
         timing = {"finished": time.strftime("%Y-%m-%d %H:%M %Z"), "seconds": self.seconds}
-        return replace(record_of(self.plan), timing=timing, run_notes=self.notes)
+        written, notes = own_files(self.plan, self.index, self.previous)
+        return replace(record_of(self.plan), timing=timing, written=written, run_notes=self.notes + notes)
 
     def finish(self, outputs: Outputs, record: Record) -> None:
         """Put the outputs in place, with what they were made from."""

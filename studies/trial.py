@@ -150,4 +150,5 @@ def _groups(data: Trial, se_type: Se) -> Array | None:
 
 
 def _arm(fit: models.Fit, column: int) -> dict[str, Array]:
-    return {name: getattr(fit, name)[:, column] for name in ("estimate", "se", "df", "p_value")}
+    arm = fit.column(column)
+    return {"estimate": arm.estimate, "se": arm.se, "df": arm.df, "p_value": arm.p_value}

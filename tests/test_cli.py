@@ -11,7 +11,7 @@ from simulator.runner import log
 def test_a_new_study_checks_and_runs_as_it_is_in_a_folder_with_spaces_and_japanese(tmp_path, monkeypatch, capsys):
     (folder := tmp_path / "私の 研究").mkdir()
     monkeypatch.chdir(folder)
-    assert [execute(words) for words in (["new", "試し"], ["check", "試し"], ["list"])] == [0, 0, 0]
+    assert [execute(words) for words in (["new", "試し"], ["check", "試し"], ["list", "試し"])] == [0, 0, 0]
     assert not (folder / "results").exists()
     monkeypatch.setattr(log, "LINE_SECONDS", 0)
     assert execute(["run", "試し", "--replicates", "1e4", "--strict"]) == 0

@@ -1,7 +1,7 @@
 """What all the models share: checking shapes, dropping rows, conditioning columns, and putting results together."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,10 @@ class Fit:
     loglik: Array
     converged: Array
     nuisance: dict[str, Array] = field(default_factory=dict)
+
+    def column(self, index: int) -> "Fit":
+        """The fits with only one coefficient, so that `estimate`, `se`, `df` and `p_value` are (batch,)."""
+        return replace(self, estimate=self.estimate[..., index], se=self.se[..., index], df=self.df[..., index])
 
     @property
     def p_value(self) -> Array:

@@ -1,10 +1,15 @@
 """Refuse a study whose numbers could not be trusted. These checks run in a worker."""
 
+import inspect
 import math
+import operator
 import pickle
 import random
 import warnings
+from collections import deque
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -122,6 +127,35 @@ def _blocks_repeat(simulation: Simulation, first: Any, second: Any, batch: int) 
                 if np.array_equal(own, later) and not np.array_equal(own, shifted) and len(np.unique(own)) > 2:
                     return True
     return False
+
+
+def require_prepared_unspent(simulation: Simulation) -> None:
+    """Refuse a `generate` that takes items out of `prepared`, since every replicate would get the same ones."""
+    caller, call, is_spent = simulation.caller, simulation.work.generation.generate, False
+    if "prepared" in call.supplied:
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            before = _stock(prepared := caller.prepared.get())
+            others = tuple(name for name in call.supplied if name != "prepared")
+            given = {"rng": generator(call.stream, 0), "batch": min(BATCH, simulation.largest)}
+            arguments = caller.own_copy(call.arguments) | {name: given[name] for name in others}
+            caller.context.copy().run(caller.names[call.function], prepared=prepared, **arguments)
+            is_spent = _stock(prepared) < before
+    if is_spent:
+        raise InputError(
+            "The replicates repeat: `generate` takes items out of what `prepare` returned, and each call gets all of "
+            "it afresh. Draw what differs between replicates in `generate`, from its `rng`."
+        )
+
+
+def _stock(value: Any, depth: int = 2) -> int:
+    """How many items are left in the lists and iterators that a value is or holds."""
+    if inspect.isgenerator(value):
+        return inspect.getgeneratorstate(value) == inspect.GEN_CREATED
+    if isinstance(value, list | deque | set | Iterator):
+        return operator.length_hint(value)
+    inside = value if isinstance(value, dict | tuple) else getattr(value, "__dict__", {})
+    items = inside.values() if isinstance(inside, Mapping) else inside
+    return sum(_stock(item, depth - 1) for item in islice(items, 100)) if depth else 0
 
 
 def require_replicates_apart(simulation: Simulation, reserved: dict[str, list[str]]) -> None:

@@ -182,6 +182,7 @@ class Worker:
             if time.perf_counter() > deadline:
                 break
         with session.simulation(0, work) as simulation:
+            guards.require_prepared_unspent(simulation)
             guards.require_replicates_apart(simulation, session.reserved)
 
     def recompute(self, context: Context, works: list[bytes], is_plain: bool) -> list[Rows]:

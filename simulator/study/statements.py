@@ -3,6 +3,7 @@
 import ast
 import functools
 import importlib.util
+import math
 import re
 import symtable
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from typing import NamedTuple
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
 _MUTABLE = (ast.Call, ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp, ast.GeneratorExp)
+_DRAWN_SEED = re.compile(r"(?:int\()?rng\.integers\((?:[01], )?([\d.]+)(?: \*\* (\d\d?))?\)\)?")
 _WRAPPERS = {"dataclass", "cache", "lru_cache", "njit", "jit", "vectorize", "guvectorize", "contextmanager", "errstate"}
 _SEEDERS = {"default_rng", "RandomState", "Random", "SeedSequence", "PCG64", "MT19937", "seed", "manual_seed"}
 
@@ -36,6 +38,7 @@ class Statement:
     assigns_a_call: bool = False
     is_handed_over: bool = False  # to a decorator that may keep it, as a library's registry does
     holds_state: bool = False  # what it defines can change afterwards
+    distinct_seeds: float = math.inf  # that it can draw for a generator of its own
     fixes_a_seed: bool = False
 
 
@@ -82,7 +85,8 @@ def _describe(node: ast.stmt, module: str, package: str) -> Statement:
     has_call = any(isinstance(inner, ast.Call) for inner in evaluated)
     if has_call or is_decorated or isinstance(node, ast.ClassDef):
         statement.runs = {inner.id for inner in evaluated if isinstance(inner, ast.Name)}
-    statement.fixes_a_seed &= isinstance(node, _DEFINITIONS)  # on import, a seed only makes a constant
+    is_kept_for_later = statement.text.partition(" = ")[2].startswith(("dict(", "partial(", "functools.partial("))
+    statement.fixes_a_seed &= isinstance(node, _DEFINITIONS) or is_kept_for_later  # else it only makes a constant
     decorators = [getattr(own, "func", own) for own in getattr(node, "decorator_list", [])]
     statement.is_handed_over = any(ast.unparse(own).rpartition(".")[2] not in _WRAPPERS for own in decorators)
     statement.assigns_a_call = has_call and not isinstance(node, _DEFINITIONS)
@@ -110,7 +114,10 @@ def _note(statement: Statement, node: ast.AST, package: str) -> None:
     elif isinstance(node, ast.Attribute):
         statement.attributes.add(node.attr)
     elif isinstance(node, ast.Call):
-        statement.fixes_a_seed |= _fixes_a_seed(node)
+        for seed in _seeds(node):
+            statement.fixes_a_seed |= not re.search(r"\brng\b|^None$", seed)
+            if drawn := _DRAWN_SEED.fullmatch(seed):
+                statement.distinct_seeds = min(statement.distinct_seeds, float(drawn[1]) ** float(drawn[2] or 1))
     elif isinstance(node, ast.Import):
         statement.imports += [Import(alias.name, None) for alias in node.names]
     elif isinstance(node, ast.ImportFrom):
@@ -128,13 +135,13 @@ def _note(statement: Statement, node: ast.AST, package: str) -> None:
                 statement.uses.update("".join(c if c.isalnum() or c == "_" else " " for c in inner.value).split())
 
 
-def _fixes_a_seed(call: ast.Call) -> bool:
-    """Whether a call seeds a generator from anything but `rng`."""
+def _seeds(call: ast.Call) -> list[str]:
+    """The arguments with which a call seeds a generator, as text."""
     name = getattr(call.func, "attr", getattr(call.func, "id", ""))
     seeds = [keyword.value for keyword in call.keywords if keyword.arg in ("seed", "random_state", "rng")]
     if name in _SEEDERS:
         seeds += call.args
-    return any(not re.search(r"\brng\b|^None$", ast.unparse(seed)) for seed in seeds)
+    return list(map(ast.unparse, seeds))
 
 
 def _note_names(statement: Statement, table: symtable.SymbolTable) -> None:

@@ -45,4 +45,4 @@ def test_a_table_is_one_level_among_others_and_arrives_as_its_numbers(lab):
     config = {"study": "regression", "methods": [{"fit": {"k": 1}}]}
     design = {"coefficients": [1, 2, 3], "n": 4, "x": ["x.csv", "fixed"]}
     assert set(lab.run(design=design, **config).summary.x) == {"x.csv", "fixed"}
-    assert "'redrawn', or a list or the path of a table" in lab.refusal(design=design | {"x": "fixd"})
+    assert "'orthogonal', or a list or the path of a table" in lab.refusal(design=design | {"x": "fixd"})

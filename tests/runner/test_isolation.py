@@ -346,3 +346,48 @@ def test_a_rare_effect_of_one_method_on_another_is_refused(lab):
 def test_a_rare_fallback_on_the_rest_of_the_batch_is_refused(lab):
     lab.edit("np.median(data, -1)", "np.where(data[:, 0] > 2.3, np.median(data), data[:, 0])")
     assert "other replicates of its batch" in lab.refusal(methods=["median"], replicates=2000)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        "def draw(size, rng_seed=42):\n    return np.random.default_rng(rng_seed).normal(size=size)",
+        "draw = partial(stats.norm.rvs, random_state=1)",
+        "HOW = dict(random_state=1)\ndef draw(size):\n    return stats.norm.rvs(size=size, **HOW)",
+    ],
+    ids=["default", "partial", "dict"],
+)
+def test_a_fixed_seed_is_found_where_it_is_kept(lab, draw):
+    imports = "from functools import partial\nimport numpy as np\nfrom scipy import stats"
+    lab.study(
+        imports, draw, "def generate(n):\n    return draw(size=n)\ndef mean(data):\n    return {'x': data.mean()}"
+    )
+    assert "replicates repeat" in lab.refusal()
+
+
+@pytest.mark.parametrize(
+    ("stock", "take"),
+    [
+        ("list(X)", "prepared.pop()"),
+        ("iter(X)", "next(prepared)"),
+        ("{'rows': (x for x in X)}", "next(prepared['rows'])"),
+    ],
+)
+def test_taking_items_out_of_prepared_is_refused(lab, stock, take):
+    lab.study(f"""
+        def prepare(rng, n):
+            X = rng.normal(size=(1000, n))
+            return {stock}
+        def generate(rng, prepared):
+            return {take}, rng.normal()
+        def mean(data):
+            return {{"x": data[0].mean() + data[1]}}
+    """)
+    assert "takes items out" in lab.refusal()
+
+
+def test_a_seed_from_a_small_range_is_refused(lab):
+    lab.edit("return rng.normal(shift", "return np.random.default_rng(rng.integers(1000)).normal(shift")
+    assert "only 1,000 seeds" in lab.refusal()
+    lab.edit("1000", "2**32")
+    assert lab.run().replicates("mean").estimate.is_unique

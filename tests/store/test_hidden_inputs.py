@@ -235,3 +235,22 @@ def test_what_a_script_reaches_after_cd_or_by_a_computed_name(lab, script):
     assert lab.run().replicates("mean").y.max() == 1
     lab.edit("1", "2", "tools/k_1.sh")
     assert lab.run().replicates("mean").y.max() == 2
+
+
+def test_a_cache_that_the_study_wrote_before_an_edit_is_named(lab):
+    lab.study("""
+        from pathlib import Path
+        def prepare(n):
+            if not (cache := Path(__file__).with_name("cache.txt")).exists():
+                cache.write_text("0.95")
+            return float(cache.read_text() or 0.95)
+        def generate(rng, prepared):
+            return rng.normal(prepared)
+        def mean(data):
+            return {"x": data}
+    """)
+    assert lab.run(jobs=1).record["notes"] == []
+    lab.edit("0.95", "0.8")
+    assert "cache.txt, which it wrote before it was edited" in lab.run(jobs=1).record["notes"][0]
+    (lab.folder / "cache.txt").unlink()
+    assert lab.run(jobs=1).record["notes"] == []
