@@ -22,7 +22,7 @@ measures:
 findings:
   - text: >-
       With {n} tosses of a coin whose chance of heads is {p}, the maximised log-likelihood overrates the fit to fresh
-      tosses by {value}. The number of parameters is {coins}. This mean is conditional on a finite bias: {left_out}
+      tosses by {value}. That bias is about k, the number of fitted parameters, which here is {coins}. This mean is conditional on a finite bias: {left_out}
       of samples had no heads or no tails and are left out. The exact value is {exact_value:.3f}.
     of: loglik_bias
     at: {coins: 1, n: 50}

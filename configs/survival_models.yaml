@@ -32,4 +32,6 @@ claims:
 figures:
   - lollipop: {title: Bias of the log hazard ratio, of: bias}
   - lollipop: {title: Coverage of 95% intervals, of: coverage}
+tables:
+  - {of: [bias, empirical_se, coverage], rows: [measure, shape], columns: method}
 labels: {exponential: the exponential model, weibull: the Weibull model, cox: the Cox model}

@@ -51,6 +51,10 @@ def run(
     """
     document, part = open_config(config, set, replicates), _shard(shard)
     path, name = Path("results", document.name) if out is None else Path(out), document.data.get("study")
+    if "table" in document.data:
+        from simulator.external.summarize import run_table
+
+        return run_table(document, path, report)
     with closing(_pool(dask, usable_jobs(jobs))) as pool:
         # Workers start while the rest is imported. To check stored work, one is enough.
         pool.start(1 if path.exists() else pool.jobs, find_study(document, name) if isinstance(name, str) else None)

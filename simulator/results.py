@@ -4,24 +4,36 @@ import base64
 import html
 import io
 import tempfile
-from functools import cached_property
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from simulator.errors import InputError, unknown
-from simulator.measure.reader import reading
+from simulator.measure.reader import Reader, reading
+from simulator.measure.rows import Row, unmatched
+from simulator.measure.summary import summarise
 from simulator.outputs.stored import stored_experiment, write_partial
-from simulator.outputs.write import write_replicates
+from simulator.outputs.write import bind_drawing, write_replicates
 from simulator.plan.experiment import Experiment
+from simulator.report.choose import figures_of
+from simulator.report.panel import Palette
+from simulator.report.tables import tables
+from simulator.runner.hooks import Hooks
+from simulator.runner.pool import usable_cores
 from simulator.runner.replay import Replay, stored_plan
 from simulator.store.folder import Folder, Outputs
 from simulator.store.index import Index
 from simulator.store.record import Record
 from simulator.study.code import study_imports
+from simulator.validate.config import check_asked
 from simulator.values import file_name, grouped, matches
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 
 def load(path: str | Path, partial: bool = False) -> "Results":
@@ -130,6 +142,60 @@ class Results:
     def _stored(self) -> tuple[Experiment, Index]:
         experiment, _ = stored_experiment(self._run, self._current(), may_load_study=False)
         return experiment, Index(self._run.parts, {cell.shelf for cell in experiment.cells}, verify=False)
+
+    def table(self, **settings: Any) -> "pd.DataFrame":
+        """Lay the summary out as a paper prints it. This reads the replicates again.
+
+        Args:
+            **settings: Those of an entry of `tables`: `of`, `measure`, `filter`, `rows` and `columns`.
+
+        Returns:
+            A data frame of text, "value (MCSE)", by default with measures and conditions down and methods across.
+        """
+        import pandas as pd
+
+        with self._asking(tables=[settings]) as (experiment, rows, _, _):
+            if not (found := tables(experiment.config, rows, {})):
+                raise InputError(f"There is no such table: {unmatched(rows, experiment.config.tables[0])}")
+        [table] = found
+        frame = pd.DataFrame([list(map(str, line)) for line in table.body], columns=table.header)
+        return frame.set_index(table.header[: table.keys]) if table.keys else frame
+
+    def figure(self, kind: str | int = 1, /, **settings: Any) -> "Figure":
+        """Draw a figure, in the config's style. This reads the replicates again.
+
+        Args:
+            kind: A kind of figure, such as "line"; or the number of a figure of the report, from 1.
+            **settings: Those of an entry of `figures`.
+
+        Returns:
+            The matplotlib Figure, to change and save.
+        """
+        from simulator.report.page import draw_figure
+        from simulator.report.style import styled
+
+        changes = {"figures": [{kind: settings}]} if isinstance(kind, str) else {}
+        with self._asking(**changes) as (experiment, rows, reader, hooks), styled(experiment):
+            layouts, number = figures_of(experiment, reader.catalog, rows), 1 if isinstance(kind, str) else kind
+            if not 1 <= number <= len(layouts):
+                raise InputError(f"The report's figures are numbered from 1 to {len(layouts)}.")
+            drawn = draw_figure(layouts[number - 1], experiment.config, Palette(), reader, partial(bind_drawing, hooks))
+        if drawn.figure is None:
+            raise InputError(drawn.caption)
+        return drawn.figure
+
+    @contextmanager
+    def _asking(self, **changes: Any) -> Iterator[tuple[Experiment, list[Row], Reader, Hooks | None]]:
+        """The stored experiment with some keys of its config changed, its rows, a reader, and its drawings."""
+        record, (stored, index) = self._current(), self._stored()
+        with study_imports():
+            asked = replace(record, config=record.config | changes)
+            experiment, hooks = stored_experiment(self._run, asked, may_load_study=True, functions=self._functions)
+            experiment = replace(experiment, cells=stored.cells)
+            with reading(experiment, index, usable_cores()) as reader:
+                rows = summarise(experiment, reader, is_partial=record.status != "complete").rows
+                check_asked(experiment, record.study, reader.catalog, rows)
+                yield experiment, rows, reader, hooks
 
     def _replicates_folder(self) -> Path:
         return self._outputs.path / "replicates"

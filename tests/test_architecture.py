@@ -8,7 +8,7 @@ import simulator
 from lab import ROOT
 
 LAYERS = [
-    *["models", "errors", "values", "external.cells", "external.formats", "external.table"],
+    *["models", "errors", "values", "external.cells", "external.formats", "external.table", "external.estimates"],
     *["config", "study", "plan", "store", "runner", "measure", "report", "validate", "outputs"],
     *["pipeline", "results", "external.summarize", "api", "cli", "__main__"],
 ]

@@ -56,7 +56,8 @@ def _describe(study: Study) -> Iterator[str]:
     makers = [hook for hook in (study.hook("prepare"), study.hook("generate")) if hook]
     yield wrapped("factors: " + ", ".join(dict.fromkeys(p for maker in makers for p in parameters(maker))))
     for function in study.public():
-        if not getattr(study.names[function], "__module__", MAIN).startswith(MAIN):
+        home = getattr(study.names[function], "__module__", MAIN)
+        if home.startswith("_") and not home.startswith(MAIN):
             continue  # a helper that the study imports
         first = next(iter(inspect.signature(study.names[function]).parameters), "")
         kind = {"ax": "drawing", "data": "method"}.get(first, "measure")

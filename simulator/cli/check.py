@@ -29,6 +29,8 @@ def check(config: str, jobs: int | None, replicates: str | None, set: Sequence[s
     """Check a config, and print what it will run."""
     with closing(Pool(usable_jobs(jobs))) as pool, study_imports():
         document = open_config(config, set, replicates)
+        if "table" in document.data:
+            raise document.error(("table",), "a table needs no computing, so `simulator run` is its check.")
         plan = Plan(document, *load_study(document))
         hooks, dispatcher = Hooks(plan), Dispatcher(plan, pool, Log())
         hooks.validate()

@@ -49,17 +49,18 @@ def _parser() -> argparse.ArgumentParser:
     replay("--replicate", type=int, required=True, metavar="I")
     replay("--at", action="append", default=[], metavar="NAME=LEVEL", help="a factor's or an option's level")
     replay("--pdb", action="store_true", help="open the debugger at the error")
-    summarize = command(_summarize, ("table", "a CSV or Parquet file with one row for each estimate"))
-    summarize("--estimate", required=True, metavar="COL")
-    summarize("--se", metavar="COL")
-    summarize("--truth", metavar="VALUE_OR_COL")
-    summarize("--method", metavar="COL")
-    summarize(
-        "--by", type=lambda names: names.split(","), action="extend", default=[], metavar="COL,COL", help="the factors"
-    )
+    summarize = command(_summarize)
+    summarize("table", nargs="+", help="files with a row for each estimate: CSV, Parquet, Stata, R or Excel")
+    columns = {"type": lambda names: names.split(","), "action": "extend", "default": [], "metavar": "COL,COL"}
+    summarize("--estimate", required=True, help="several columns make a method of each", **columns)
+    for name in ("--se", "--variance", "--lower", "--upper", "--p-value"):
+        summarize(name, help="a column for each of --estimate", **columns)
+    summarize("--df", help="degrees of freedom, for t intervals", **columns)
+    summarize("--truth", help="a number, a column, or LEVEL=NUMBER,... for the estimands of a factor")
+    summarize("--method", help="the columns that name the method", **columns)
+    summarize("--by", help="the factors", **columns)
     summarize("--replicate", metavar="COL", help="pairs the methods' rows")
     summarize("--versus", metavar="METHOD", help="the method to compare the others with")
-    summarize("--df", metavar="COL", help="degrees of freedom, for t intervals")
     summarize("--out", required=True, metavar="DIR")
     return parser
 

@@ -1,5 +1,6 @@
 """What a config may say. The JSON Schema for editors is generated from these models."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -140,6 +141,49 @@ class Figure(Selection):
     ylabel: str | None = None
 
 
+class Table(Selection):
+    title: str | None = None
+    rows: Names = Field(default=[], description="What goes down first: `measure`, `method`, factors or options")
+    columns: Names = Field(default=[], description="What goes across; by default the methods")
+
+
+def _inches(width: Any) -> float:
+    if not (found := re.fullmatch(r"([\d.]+) ?(mm|cm|in|pt)", str(width).lower())):
+        raise ValueError("give the width with its unit, as in 85mm, 8.5cm, 3.3in or 240pt")
+    return float(found[1]) / {"mm": 25.4, "cm": 2.54, "in": 1, "pt": 72.27}[found[2]]
+
+
+class Style(Model):
+    width: Annotated[float, Field(ge=1.5, le=40), BeforeValidator(_inches, json_schema_input_type=str)] | None = None
+    font: str | None = None
+    size: float | None = Field(default=None, ge=4, le=30, description="Of the text, in points")
+    dpi: int | None = Field(default=None, ge=30, le=1200)
+    grayscale: bool = False
+    use: Names = Field(default=[], description="Names or files of matplotlib styles")
+
+
+def _style(value: Any) -> Any:
+    return {"use": value} if isinstance(value, str | list) else value
+
+
+class Source(Model):
+    """Tables of estimates, and their columns, as `simulator summarize` takes them."""
+
+    files: Names
+    estimate: Annotated[Names, Field(min_length=1)]
+    se: Names = []
+    variance: Names = []
+    df: Names = []
+    lower: Names = []
+    upper: Names = []
+    p_value: Names = []
+    truth: float | str | dict[str, float] | None = None
+    method: Names = []
+    by: Names = []
+    replicate: str | None = None
+    outcomes: Names = Field(default=[], description="Further columns of numbers, for measures and expressions")
+
+
 class Config(Model):
     title: str | None = None
     description: str | None = Field(default=None, description="The aims of the experiment")
@@ -161,6 +205,9 @@ class Config(Model):
     findings: list[Finding] = []
     claims: list[Claim] = []
     figures: list[Annotated[dict[str, Figure], _entries(Figure)]] = []
+    table: Source | None = Field(default=None, description="Results from elsewhere, in place of a study")
+    tables: list[Table] = []
+    style: Annotated[Style, BeforeValidator(_style, json_schema_input_type=Style | str | list[str])] = Style()
     labels: dict[str, str] = Field(default={}, description="Words to show in place of names")
 
     @property
@@ -176,6 +223,9 @@ _SECTIONS: dict[Any, type[Model]] = {
     "claims": Claim,
     "findings": Finding,
     "figures": Figure,
+    "tables": Table,
+    "table": Source,
+    "style": Style,
 }
 
 

@@ -1,6 +1,7 @@
 """`simulator summarize`: store someone else's table as results, and give it the same measures and report."""
 
 import hashlib
+import os
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,8 +12,11 @@ import numpy as np
 from simulator import __version__
 from simulator.config.document import Document
 from simulator.config.model import checked
+from simulator.config.write import as_yaml
 from simulator.errors import InputError, unknown
-from simulator.external.table import Table, read_table
+from simulator.external.estimates import ROLES, Columns, Estimate, Truth, parse_truth, read_estimates
+from simulator.external.table import read_table
+from simulator.measure.catalog import Catalog
 from simulator.outputs.stored import write_all
 from simulator.plan.cells import SUMMARY_COLUMNS, Cell
 from simulator.plan.experiment import Experiment
@@ -22,70 +26,112 @@ from simulator.store.folder import Folder
 from simulator.store.index import Index
 from simulator.store.parts import OutcomeType, Provenance, Rows, label_fields
 from simulator.store.record import Record, StudyDescription
-from simulator.values import as_list, describe, digest, grouped, text
+from simulator.validate.config import check_against, check_names
+from simulator.values import describe, digest, grouped, text
+
+Names = Sequence[str] | str
+_FROM_THE_TABLE = {"study": "table", "seed": 0, "replicates": 1, "design": {}, "methods": ["all"]}
 
 
 def summarize(
-    table: str | Path,
-    estimate: str,
+    table: Any,
+    estimate: Names,
     out: str | Path,
-    se: str | None = None,
-    truth: float | str | None = None,
-    method: str | None = None,
-    by: Sequence[str] | str = (),
+    se: Names = (),
+    truth: Truth = None,
+    method: Names = (),
+    by: Names = (),
     replicate: str | None = None,
     versus: Any = None,
-    df: str | None = None,
+    df: Names = (),
     report: bool = True,
+    lower: Names = (),
+    upper: Names = (),
+    p_value: Names = (),
+    variance: Names = (),
 ) -> Results:
     """Give a table of simulation results the summary and the report of a run.
 
     Args:
-        table: A CSV or Parquet file with a row for each estimate.
-        estimate: The column of estimates.
+        table: A file or a data frame with a row for each estimate, or a list of them.
+        estimate: The column of estimates. Several are a wide table, with a method named after each; the columns of
+            `se`, `variance`, `lower`, `upper` and `p_value` are then in the same order.
         out: The results folder to write.
         se: The column of standard errors, for intervals and tests.
-        truth: The true value, or its column.
-        method: The column that names the method; by default one called "method".
+        truth: The true value, its column, or a dict with one for each level of a factor.
+        method: The columns that name the method; by default one called "method".
         by: The columns of the factors.
         replicate: The column that numbers the replicates, which pairs the methods; by default one called "replicate".
         versus: The method to compare the others with.
-        df: The column of degrees of freedom, for t intervals.
+        df: The column of degrees of freedom, for t intervals. A blank one means a normal interval.
         report: Whether to write the report, besides the replicates and the summary.
+        lower: The column of lower 95% limits, which are then used in place of the SE.
+        upper: That of upper limits.
+        p_value: The column of p-values, which are then used for `rejection`.
+        variance: The column of squared standard errors, in place of `se`.
 
     Returns:
         The `Results`. Measures that need an argument that was left out are skipped.
     """
-    source, factors = read_table(table, [estimate]), as_list(by) if isinstance(by, str) else list(by)
-    for name in {*factors} & {*SUMMARY_COLUMNS, "replicate"}:
-        raise InputError(f"--by {name}: the summary already has a column of that name. Rename it in the table.")
-    truth, replicate = _truth(source, truth), replicate or ("replicate" if source.find("replicate") else None)
-    method = method or ("method" if source.find("method") else None)
-    if versus is not None and not replicate:
+    sources = list(table) if isinstance(table, list | tuple) else [table]
+    files = [os.path.relpath(own, out) for own in sources if isinstance(own, str | Path)]
+    given = dict(zip(ROLES, map(_names, (estimate, se, variance, df, lower, upper, p_value)), strict=True))
+    given |= {"method": _names(method), "by": _names(by)}
+    settings = {"files": files} | {name: own for name, own in given.items() if own}
+    more = {name: own for name, own in {"truth": truth, "replicate": replicate}.items() if own is not None}
+    name = Path(files[0]).stem if files else "table"
+    document = Document({"table": settings | more}, name, Path(out), name)
+    results = _summarize(document, sources, out, report, None if versus is None else text(versus))
+    if len(files) == len(sources) and not (config := Path(out, f"{name}.yaml")).exists():
+        config.write_text(as_yaml({key: document.data[key] for key in ("title", "table", "measures")}), "utf-8")
+    return results
+
+
+def run_table(document: Document, out: str | Path, report: bool) -> Results:
+    """Run a config whose replicates are those of its `table`."""
+    if own := [key for key in _FROM_THE_TABLE if key in document.data]:
+        raise document.error((own[0],), "this comes from the `table`. Remove one of the two.")
+    return _summarize(document, None, out, report, None)
+
+
+def _summarize(
+    document: Document, sources: list[Any] | None, out: str | Path, report: bool, versus: str | None
+) -> Results:
+    """Read the tables, by default the config's files, and complete the config from them."""
+    data = document.data
+    data |= _FROM_THE_TABLE
+    settings = checked(document).table
+    assert settings
+    roles = {role: getattr(settings, role) for role in ROLES if getattr(settings, role)}
+    tables = [read_table(own, settings.estimate) for own in sources or [document.folder / n for n in settings.files]]
+    if not tables:
+        raise document.error(("table", "files"), "name at least one file.")
+    source, is_wide = tables[0], len(settings.estimate) > 1
+    columns = Columns(
+        roles=roles,
+        truth=parse_truth(source, settings.truth),
+        method=settings.method or (["method"] if source.find("method") else []),
+        factors=settings.by,
+        replicate=settings.replicate or ("replicate" if source.find("replicate") else None),
+        others=settings.outcomes,
+    )
+    if versus is not None and not (columns.replicate or is_wide):
         raise InputError("--versus pairs the methods by replicate. Name the column that numbers them with --replicate.")
-    named = [name for name in (estimate, se, df, truth) if isinstance(name, str) and name not in factors]
-    outcomes = {name: source.numbers(name) for name in named}
-    if se and (negative := np.flatnonzero(outcomes[se] < 0)).size:
-        raise InputError(f"{source.place(negative[0])}: {se} is negative, which a standard error cannot be.")
-    failed = np.isnan(outcomes[estimate]) | np.isnan(outcomes[se or estimate])
-    outcomes = {name: np.where(failed, np.nan, values) for name, values in outcomes.items()}
-    pieces = _pieces(source, outcomes, method, factors, replicate)
-    cells = [rows.cell for rows in pieces]
+    factors = [f"{name}_" if name in (*SUMMARY_COLUMNS, "replicate") else name for name in columns.factors]
+    estimates, outcomes = read_estimates(tables, columns)
+    pieces = _pieces(estimates, outcomes, factors, columns.replicate or ("row" if is_wide else None))
+    cells, name = [rows.cell for rows in pieces], Path(source.source).name
     methods = list(dict.fromkeys(cell.method for cell in cells))
-    if versus is not None and text(versus) not in methods:
+    if versus is not None and versus not in methods:
         raise InputError(f"--versus: {unknown('method', versus, methods)}")
-    zero = truth == 0 or (isinstance(truth, str) and (source.numbers(truth) == 0).any())
-    data = {
-        "title": f"Summary of {Path(source.source).name}",
-        "study": "table",
-        "seed": 0,
-        "replicates": max(cell.replicates for cell in cells),
-        "design": {name: list(dict.fromkeys(cell.levels[name] for cell in cells)) for name in factors},
-        "methods": methods,
-        "measures": _measures(estimate, se, truth, df, None if versus is None else text(versus), relative=not zero),
-    }
-    document = Document(data, source.source, Path(), Path(source.source).stem)
-    name = Path(source.source).name
+    truth = "truth" if isinstance(columns.truth, dict) else columns.truth
+    if truth in columns.factors:
+        truth = factors[columns.factors.index(str(truth))]
+    truths = outcomes.get(truth, [cell.label(truth) for cell in cells]) if isinstance(truth, str) else [truth]
+    data.setdefault("title", f"Summary of {name}")
+    data.setdefault("measures", _measures(columns, truth, versus, relative=0 not in truths))
+    data["replicates"], data["methods"] = max(cell.replicates for cell in cells), methods
+    data["design"] = {name: list(dict.fromkeys(cell.levels[name] for cell in cells)) for name in factors}
     record = Record(
         name=document.name,
         origin="table",
@@ -95,31 +141,23 @@ def summarize(
         versions={"simulator": __version__},
         timing={"finished": time.strftime("%Y-%m-%d %H:%M %Z"), "seconds": 0},
     )
-    _store(Experiment(document, checked(document), cells), record, pieces, folder := Folder(out), report)
+    experiment, types = Experiment(document, checked(document), cells), {r.cell: r.outcome_types for r in pieces}
+    check_names(experiment)
+    check_against(experiment, record.study, Catalog(experiment, types.__getitem__))
+    _store(experiment, record, pieces, folder := Folder(out), report)
     return Results(folder.path)
 
 
-def _truth(source: Table, truth: float | str | None) -> float | str | None:
-    if truth is None or source.find(str(truth)):
-        return truth
-    try:
-        return float(truth)
-    except ValueError:
-        raise InputError(f"--truth is a number or a column: {unknown('column', truth, source.header)}") from None
+def _names(given: Names | None) -> list[str]:
+    return [given] if isinstance(given, str) else list(given or ())
 
 
 def _pieces(
-    source: Table, outcomes: dict[str, np.ndarray], method: str | None, factors: list[str], replicate: str | None
+    estimates: list[Estimate], outcomes: dict[str, np.ndarray], factors: list[str], replicate: str | None
 ) -> list[Rows]:
     """Each cell's rows in an order of their own, so that the order of the table does not matter."""
-    count = len(source.lines)
-    for name in filter(None, [method, replicate]):
-        if None in (labels := source.labels(name)):
-            raise InputError(f"{source.place(labels.index(None))}: {name} is missing. Fill it in, or delete the row.")
-    methods = list(map(text, source.labels(method))) if method else ["all"] * count
-    levels = [source.labels(name) for name in factors]
-    numbers: Any = source.labels(replicate) if replicate else None
-    conditions = grouped(range(count), lambda row: tuple(column[row] for column in levels))
+    methods, numbers = [own.method for own in estimates], [own.replicate for own in estimates]
+    conditions = grouped(range(len(estimates)), lambda row: estimates[row].levels)
     pieces = []
     for condition, (labels, members) in enumerate(
         sorted(conditions.items(), key=lambda item: list(map(_order, item[0])))
@@ -135,8 +173,9 @@ def _pieces(
                 for twins in (own for own in grouped(rows, numbers.__getitem__).values() if len(own) > 1):
                     where = describe({replicate: numbers[twins[0]], "method": name} | shown)
                     cure = "Remove one, or name the column that tells them apart with --method or --by."
-                    first = f"{source.unit} {source.lines[twins[0]]}"
-                    raise InputError(f"{source.place(twins[1])}: a duplicate of {first} ({where}). {cure}")
+                    first, second = (estimates[row] for row in twins[:2])
+                    place = first.table.place(first.row).removeprefix(f"{second.table.source}, ")
+                    raise InputError(f"{second.table.place(second.row)}: a duplicate of {place} ({where}). {cure}")
                 slots = np.array([order[numbers[row]] for row in rows])
             else:
                 slots = np.argsort(np.lexsort([values[rows] for values in outcomes.values()]))
@@ -169,23 +208,30 @@ def _order(label: Any) -> tuple[int, Any]:
     return int(isinstance(label, str)), label
 
 
-def _measures(of: str, se: str | None, truth: Any, df: str | None, versus: str | None, relative: bool) -> list[Any]:
-    errors = {"se": se} | ({"df": df} if df else {})
+def _measures(columns: Columns, truth: Any, versus: str | None, relative: bool) -> list[Any]:
+    of, roles = columns.name("estimate"), columns.roles
+    se = columns.name("se") if roles.keys() & {"se", "variance"} else None
+    errors = {"se": se} if se else {}
+    if "lower" in roles:
+        errors = {"lower": columns.name("lower"), "upper": columns.name("upper")}
+    elif se and "df" in roles:
+        errors["df"] = columns.name("df")
+    test = {"of": columns.name("p_value")} if "p_value" in roles else errors
     known, paired = truth is not None, versus is not None
     wanted = [
         ("bias", known, {"truth": truth}),
-        ("coverage", known and se, {"truth": truth} | errors),
+        ("coverage", known and errors, {"truth": truth} | errors),
         ("empirical_se", True, {}),
         ("mse", known, {"truth": truth}),
         ("model_se_error", se, {"se": se}),
-        ("rejection", se, errors),
+        ("rejection", test, test),
         ("relative_precision", paired, {"versus": versus}),
         ("mean", True, {}),
         ("relative_bias", known and relative, {"truth": truth}),
         ("rmse", known, {"truth": truth}),
         ("model_se", se, {"se": se}),
-        ("bias_eliminated_coverage", se, errors),
-        ("width", se, errors),
+        ("bias_eliminated_coverage", errors, errors),
+        ("width", errors, errors),
         ("difference", paired, {"versus": versus}),
         ("ratio", paired and known, {"versus": versus, "truth": truth, "name": "mse_ratio"}),
     ]

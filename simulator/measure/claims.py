@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Any, NamedTuple
@@ -9,12 +10,14 @@ from typing import Any, NamedTuple
 from simulator.config.model import Claim
 from simulator.measure.estimate import Estimate, unseen_share
 from simulator.measure.rows import Row, contrast, rivals_of, select, unmatched
-from simulator.values import describe, grouped, is_number, text
+from simulator.values import grouped, is_number, text
 
 FALSE_ALARM = 0.001  # the chance that a config with only true claims has one refuted
 MIN_REPLICATES = 100
 RESOLUTION = 0.1  # an exact equality is confirmed only if an error of this relative size would have shown
 RELATIONS = ("equals", "above", "below", "rises", "falls")
+
+Locate = Callable[[Row, list[Row]], str]  # the words that tell a row from some others
 
 
 class Comparison(NamedTuple):
@@ -33,6 +36,8 @@ class Verdict:
     mcse: float = math.nan
     target: float = math.nan
     comparisons: int = 0
+    within: float | None = None
+    is_difference: bool = False  # the target is another row, and the MCSE is that of the difference
 
 
 def relations(claim: Claim) -> list[str]:
@@ -40,11 +45,11 @@ def relations(claim: Claim) -> list[str]:
     return [name for name in RELATIONS if getattr(claim, name) is not None]
 
 
-def judge(claims: list[Claim], rows: list[Row]) -> list[Verdict]:
+def judge(claims: list[Claim], rows: list[Row], locate: Locate) -> list[Verdict]:
     """A verdict on each claim."""
     comparisons = [_comparisons(claim, rows) for claim in claims]
     z = -NormalDist().inv_cdf(FALSE_ALARM / (2 * max(1, sum(map(len, comparisons)))))
-    return [_verdict(claim, own, z, rows) for claim, own in zip(claims, comparisons, strict=True)]
+    return [_verdict(claim, own, z, rows, locate) for claim, own in zip(claims, comparisons, strict=True)]
 
 
 def _comparisons(claim: Claim, rows: list[Row]) -> list[Comparison]:
@@ -84,7 +89,7 @@ def _rivals(chosen: list[Row], rows: list[Row], versus: str | dict[str, Any]) ->
     ]
 
 
-def _verdict(claim: Claim, comparisons: list[Comparison], z: float, rows: list[Row]) -> Verdict:
+def _verdict(claim: Claim, comparisons: list[Comparison], z: float, rows: list[Row], locate: Locate) -> Verdict:
     [relation] = relations(claim)
     wording = claim.text or f"{', '.join(claim.of)} {relation} {text(getattr(claim, relation))}"
     chosen = select(rows, claim)
@@ -94,14 +99,13 @@ def _verdict(claim: Claim, comparisons: list[Comparison], z: float, rows: list[R
     scale = max(abs(c.target) for c in comparisons)
     judged = [(*_judge(relation, c, z, claim.within, scale), c) for c in comparisons]
     verdict, _, worst = max(judged, key=lambda j: (["confirmed", "undecided", "refuted"].index(j[0]), j[1]))
-    varying = [name for name in worst.row.keys() if len({c.row.get(name) for c in comparisons}) > 1]  # noqa: SIM118
-    place = describe({name: worst.row.get(name) for name in varying})
+    place = locate(worst.row, [comparison.row for comparison in comparisons])
     details = []
     if verdict == "undecided":
         doubt = "too few replicates to tell" if worst.estimate.has_spread else "no replicate differed from the others"
         details.append(worst.estimate.caution or doubt)
     if place:
-        details.append(f"{'closest call' if verdict == 'confirmed' else 'worst'} of {len(comparisons)}: {place}")
+        details.append(f"this is the least favourable of {len(comparisons)} comparisons, for {place}")
     if claim.equals == "exact" and len(chosen) > len(comparisons):
         details.append(f"{len(chosen) - len(comparisons)} more rows have no exact value")
     return Verdict(
@@ -112,6 +116,8 @@ def _verdict(claim: Claim, comparisons: list[Comparison], z: float, rows: list[R
         mcse=worst.estimate.mcse,
         target=worst.target,
         comparisons=len(comparisons),
+        within=claim.within,
+        is_difference=worst.estimate is not worst.row.estimate,
     )
 
 

@@ -24,7 +24,9 @@ from simulator.study.code import study_imports
 from simulator.values import describe, grouped
 
 
-def stored_experiment(folder: Folder, record: Record, may_load_study: bool) -> tuple[Experiment, Hooks | None]:
+def stored_experiment(
+    folder: Folder, record: Record, may_load_study: bool, functions: dict[str, Any] | None = None
+) -> tuple[Experiment, Hooks | None]:
     """A folder's experiment. The study is loaded only if measures or drawings of its own need it.
 
     Drawings show the study's data, so the hooks are None unless it still gives what is stored.
@@ -39,7 +41,7 @@ def stored_experiment(folder: Folder, record: Record, may_load_study: bool) -> t
     if not may_load_study or not (measures or drawings):
         return experiment, None
     try:
-        plan = stored_plan(folder)
+        plan = stored_plan(folder, functions)
     except InputError as error:
         if measures and record.status == "complete":
             raise InputError(f"The measure {measures[0]} needs the study, but: {error}") from None

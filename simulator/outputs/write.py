@@ -16,8 +16,9 @@ from simulator.plan.cells import Cell
 from simulator.plan.experiment import Experiment
 from simulator.report import exports
 from simulator.report.choose import Drawing, figures_of
-from simulator.report.findings import findings
+from simulator.report.findings import findings, place_of
 from simulator.report.notes import notes
+from simulator.report.tables import overview, tables
 from simulator.report.words import Words
 from simulator.runner.hooks import Hooks
 from simulator.runner.log import replay_command
@@ -36,11 +37,14 @@ def write_summary(
     outputs.write("summary.csv", exports.summary_csv(columns))
     outputs.write("summary.parquet", exports.summary_parquet(columns))
     incidents = incident_totals(reader.index, experiment.cells)
+    words = Words(experiment.config.labels)
+    verdicts = claims.judge(experiment.config.claims, summary.rows, partial(place_of, words=words))
     return replace(
         record,
+        overview=overview(experiment.config, summary.rows),
         findings=findings(experiment.config, summary.rows),
-        claims=[vars(verdict) for verdict in claims.judge(experiment.config.claims, summary.rows)],
-        notes=[*record.run_notes, *notes(summary, reader.catalog, incidents)],
+        claims=[vars(verdict) for verdict in verdicts],
+        notes=[*record.run_notes, *notes(summary, reader.catalog, incidents, words)],
         troubles=[_incident_fields(total, folder if record.origin == "file" else None) for total in incidents],
     )
 
@@ -70,12 +74,11 @@ def write_report(
     Without `hooks`, the study's own drawings are left out.
     """
     from simulator.report.page import report_files  # matplotlib takes long to import
-    from simulator.report.tables import tables
 
     layouts = figures_of(experiment, reader.catalog, summary.rows)
     problems = [f"Figure {i} is not drawn. {layout.problem}" for i, layout in enumerate(layouts, 1) if layout.problem]
     record = replace(record, notes=record.notes + problems)
-    tabled = tables(summary.rows, rank(summary.rows), Words(experiment.config.labels))
+    tabled = tables(experiment.config, summary.rows, rank(summary.rows))
     for name, content in report_files(experiment, record, layouts, tabled, reader, partial(bind_drawing, hooks)):
         outputs.write(name, content)
     return record

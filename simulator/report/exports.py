@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import pyarrow as pa
@@ -24,16 +25,23 @@ def summary_parquet(columns: dict[str, list[Any]]) -> bytes:
 
 def summary_csv(columns: dict[str, list[Any]]) -> bytes:
     """The contents of summary.csv."""
-    writer = csv.writer(sink := io.StringIO())
-    writer.writerow(map(_field, columns))
-    writer.writerows(zip(*(map(_field, values) for values in columns.values()), strict=True))
+    return csv_bytes([columns, *zip(*columns.values(), strict=True)])
+
+
+def csv_bytes(rows: Iterable[Iterable[Any]]) -> bytes:
+    """Some rows as CSV."""
+    csv.writer(sink := io.StringIO()).writerows(map(_field, row) for row in rows)
     return sink.getvalue().encode(errors="backslashreplace")
 
 
 def _field(value: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     if isinstance(value, str):
-        return "'" + value if re.match(r"\s*[=+@-]|[\t\r]", value) and not re.fullmatch(r"-[\d.]+", value) else value
+        return (
+            "'" + value
+            if re.match(r"\s*[=+@-]|[\t\r]", value) and not re.fullmatch(r"-[\d.]+( \([\d.]+\))?", value)
+            else value
+        )
     if isinstance(value, bool):
         return text(value)
     return None if value != value else value

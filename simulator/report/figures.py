@@ -1,16 +1,11 @@
 """Turn a layout into a finished figure: panels, labels, legend, caption and files."""
 
-import importlib.util
 import io
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import matplotlib.style
-from matplotlib import font_manager
+import matplotlib
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -32,29 +27,13 @@ class Drawn(NamedTuple):
     caption: str
 
 
-@cache
-def _add_japanese_font() -> None:
-    """The package is not imported, because that would change the user's own matplotlib settings."""
-    spec = importlib.util.find_spec("matplotlib_fontja")
-    assert spec and spec.origin
-    font_manager.fontManager.addfont(Path(spec.origin).parent / "fonts" / "ipaexg.ttf")
-
-
-@contextmanager
-def style() -> Iterator[None]:
-    """Draw in here. The user's own matplotlib settings are left as they were."""
-    _add_japanese_font()
-    with matplotlib.style.context(Path(__file__).with_name("style.mplstyle"), after_reset=True):
-        yield
-
-
-def compose(layout: Layout, words: Words, palette: Palette, reader: Reader) -> Drawn:
+def compose(layout: Layout, words: Words, palette: Palette, reader: Reader, width: float | None) -> Drawn:
     """The figure of a layout, with its title and the facts for its caption."""
     kind, settings, by_panel = layout.kind, layout.settings, layout.panels()
     spots, (down, across) = _spots(layout, list(by_panel))
     panels = Panels(layout, words, palette, reader, across)
     is_mixed = len({(own[0].measure, own[0].outcome) for own in by_panel.values()}) > 1
-    figure = Figure(figsize=_size(layout, down, across), layout="constrained")
+    figure = Figure(figsize=_scaled(_size(layout, down, across), width), layout="constrained")
     is_shared = {axis: not ((is_mixed or settings.free) and axis == kind.value_axis) for axis in "xy"}
     grid = figure.subplots(
         down, across, squeeze=False, sharex=is_shared["x"] and not kind.has_own_x, sharey=is_shared["y"]
@@ -64,7 +43,11 @@ def compose(layout: Layout, words: Words, palette: Palette, reader: Reader) -> D
         ax = grid[spot]
         labels[ax] = kind.draw(panels, ax, rows)
         names = [name for name in (layout.roles.get("row"), *layout.facets) if name]
-        ax.set_title(literal(", ".join(panels.label(name, rows[0]) for name in names), 84 // across))
+        ax.set_title(
+            literal(
+                ", ".join(panels.label(name, rows[0]) for name in names), int(13 * min(6.5, _room(figure)[0])) // across
+            )
+        )
         for axis in settings.log:
             if axis in kind.log_axes:
                 make_logarithmic(ax, axis)
@@ -115,12 +98,22 @@ def _size(layout: Layout, down: int, across: int) -> tuple[float, float]:
     return max(6.4 if across == 1 else 7.2, 1.8 * across), 1.1 + down * height
 
 
+def _scaled(size: tuple[float, float], width: float | None) -> tuple[float, float]:
+    """A figure's size at another width. Its height changes less, because text keeps its size."""
+    return (width, size[1] * (width / size[0]) ** 0.4) if width else size
+
+
+def _room(figure: Figure) -> Any:
+    """A figure's width and height, as the inches that would hold as much text of 10 points."""
+    return figure.get_size_inches() * (10 / matplotlib.rcParams["font.size"])
+
+
 def _finish(figure: Figure, labels: dict[Axes, Labels], settings: Settings) -> None:
     for index, given in enumerate((settings.xlabel, settings.ylabel)):
         texts = {ax: sentence(own[index] if given is None else given) for ax, own in labels.items()}
         _label_axes(figure, "xy"[index], texts)
     if settings.title:
-        figure.suptitle(literal(settings.title, int(10.5 * figure.get_figwidth())), x=0.015, ha="left")
+        figure.suptitle(literal(settings.title, int(10.5 * _room(figure)[0])), x=0.015, ha="left")
     _legend(figure, list(labels))
 
 
@@ -128,7 +121,7 @@ def _label_axes(figure: Figure, axis: str, texts: dict[Any, str]) -> None:
     """Label every panel or, where they agree, only the outer ones."""
     spots = {ax: (ax.get_subplotspec().rowspan.start, ax.get_subplotspec().colspan.start) for ax in texts}
     down, across = (1 + max(numbers) for numbers in zip(*spots.values(), strict=True))
-    room = 12 * ((figure.get_figwidth() - 0.8) / across if axis == "x" else (figure.get_figheight() - 1) / down)
+    room = 12 * ((_room(figure)[0] - 0.8) / across if axis == "x" else (_room(figure)[1] - 1) / down)
     chosen = list(texts)
     if len(set(texts.values())) == 1:
         if axis == "y" and down > 1:
@@ -156,7 +149,7 @@ def _legend(figure: Figure, axes: list[Axes]) -> None:
     labels = sorted(handles, key=lambda label: _group(handles[label]) == "reference")
     widths = [8 + max(map(cell_len, label.splitlines())) for label in labels]
     for rows in range(1, len(labels) + 1):
-        if sum(max(widths[i : i + rows]) for i in range(0, len(labels), rows)) < 14 * figure.get_figwidth():
+        if sum(max(widths[i : i + rows]) for i in range(0, len(labels), rows)) < 14 * _room(figure)[0]:
             break
     if labels:
         figure.set_figheight(figure.get_figheight() + 0.2 * rows)
@@ -164,9 +157,9 @@ def _legend(figure: Figure, axes: list[Axes]) -> None:
         figure.legend([handles[label] for label in labels], labels, loc="outside lower center", ncols=columns)
 
 
-def compose_drawing(draw: Callable[[Axes], None], settings: Settings) -> Figure:
+def compose_drawing(draw: Callable[[Axes], None], settings: Settings, width: float | None) -> Figure:
     """The figure of a study's own drawing function."""
-    figure = Figure(figsize=(6.4, 4.2), layout="constrained")
+    figure = Figure(figsize=_scaled((6.4, 4.2), width), layout="constrained")
     ax = figure.subplots()
     draw(ax)
     _finish(figure, {ax: (ax.get_xlabel(), ax.get_ylabel())}, settings)

@@ -30,7 +30,7 @@ def _levels(names: list[str], row: Row) -> tuple[object, ...]:
     return tuple(map(row.get, names))
 
 
-def _place(row: Row, among: list[Row], words: Words) -> str:
+def place_of(row: Row, among: list[Row], words: Words) -> str:
     """The levels that tell a row from some others."""
     keys = {name: label for name, label in row.keys().items() if label is not None}
     return ", ".join(words.level(name, x, row) for name, x in keys.items() if any(o.get(name) != x for o in among))
@@ -50,15 +50,15 @@ def _tell(finding: Finding, group: list[Row], chosen: list[Row], words: Words) -
     named = [name for name, _ in PLACEHOLDER.findall(finding.text)]
     named += list(row.cell.options) if "method" in named else []
     alike = [other for other in chosen if _levels(named, other) == _levels(named, row)]
-    if unsaid := _place(row, alike, words):
+    if unsaid := place_of(row, alike, words):
         first = f"{first.removesuffix('.')}, for {unsaid}."
     if tied:
-        rest.append(f"That cannot be told from {_place(tied, [row], words)}.")
+        rest.append(f"That cannot be told from {place_of(tied, [row], words)}.")
     return [" ".join(filter(None, [first, *rest]))]
 
 
 def _fill(text: str, row: Row, words: Words) -> str | None:
-    """A sentence, or None if it needs something that this row lacks, such as an exact value."""
+    """A sentence, or None if it needs something that this row lacks, such as an exact value or failures."""
     estimate = row.estimate
     numbers = {"mcse": estimate.mcse, "exact_value": row.exact, "variance_gain": estimate.gain, "value": estimate.value}
     shares = {"left_out": (row.left_out or 0) / row.replicates, "failed": estimate.failed / row.replicates}
@@ -72,6 +72,8 @@ def _fill(text: str, row: Row, words: Words) -> str | None:
     def fill(match: re.Match[str]) -> str:
         name, style = match.groups()
         value = (numbers | shares).get(name, row.get(name))
+        if shares.get(name) == 0:
+            raise LookupError
         if name in texts and not (style and isinstance(value, float)):
             return texts[name]
         if value is None:
@@ -90,7 +92,7 @@ def _extremes(rows: list[Row], words: Words) -> list[str]:
     for own in list(grouped(rows, lambda row: (row.measure, row.outcome, row.where)).values())[:3]:
         among = [replace(own[0], cell=row.cell) for row in rows] if own[0].sources else own
         ends = dict.fromkeys(pick(own, key=lambda row: row.estimate.value) for pick in (min, max))
-        places = {row: _place(row, among, words) for row in ends}
+        places = {row: place_of(row, among, words) for row in ends}
         values = {row: _value(row.estimate.value, row.estimate.mcse) for row in ends}
         told = [f"{values[row]} for {place}" if place else values[row] for row, place in places.items()]
         span = f"is {told[0]}" if len(own) == 1 else f"runs from {told[0]} to {told[-1]}"

@@ -158,6 +158,8 @@ def _is_determined(layout: Layout, name: str) -> bool:
 def _is_shown_already(layout: Layout, name: str) -> bool:
     """Whether a column that has a role tells all the levels of this one apart."""
     placed = [*layout.roles.values(), *layout.facets, *layout.loops]
+    if name in ROW_KEYS and QUANTITY in placed and _follows(layout, name, QUANTITY):
+        return True
     if name == QUANTITY and "method" in placed and _follows(layout, name, "method"):
         return True
     return any(_follows(layout, name, other) and _follows(layout, other, name) for other in placed)

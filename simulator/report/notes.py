@@ -9,18 +9,31 @@ from simulator.measure.claims import MIN_REPLICATES
 from simulator.measure.incidents import IncidentTotal
 from simulator.measure.rows import Row
 from simulator.measure.summary import Summary
-from simulator.report.words import percent
+from simulator.report.findings import place_of
+from simulator.report.words import Words, percent
 from simulator.values import grouped
 
 
-def notes(summary: Summary, catalog: Catalog, incidents: list[IncidentTotal]) -> list[str]:
+def notes(summary: Summary, catalog: Catalog, incidents: list[IncidentTotal], words: Words) -> list[str]:
     """All the notes on a summary."""
     rows = summary.rows
-    return [*_doubts(rows), *_omissions(rows), *_failures(incidents), *likely_slips(rows, catalog), *_absences(summary)]
+    return [
+        *_doubts(rows),
+        *_omissions(rows, words),
+        *_failures(incidents),
+        *likely_slips(rows, catalog),
+        *_absences(summary),
+    ]
 
 
 def _which(rows: list[Row]) -> str:
     return listing(dict.fromkeys(f"the {row.measure} of {row.outcome} for {row.cell.method}" for row in rows), 4)
+
+
+def _cell(row: Row, rows: list[Row], words: Words) -> str:
+    """The words that tell a row's cell from the others."""
+    alike = [other for other in rows if other.place == row.place and other.outcome == row.outcome]
+    return place_of(row, alike, words) or words(row.cell.method)
 
 
 def _doubts(rows: list[Row]) -> Iterator[str]:
@@ -33,17 +46,18 @@ def _doubts(rows: list[Row]) -> Iterator[str]:
         yield f"These are infinite: {_which(infinite)}. `where: finite` leaves infinite outcomes out."
 
 
-def _omissions(rows: list[Row]) -> Iterator[str]:
+def _omissions(rows: list[Row], words: Words) -> Iterator[str]:
     if failed := [row for row in rows if row.estimate.failed]:
         worst = max(failed, key=lambda row: row.estimate.failed / row.replicates)
         share = percent(worst.estimate.failed / worst.replicates)
-        yield f"Failed or missing replicates are left out of {_which(failed)}. The most is {share}, for {worst.cell}."
+        most = f"The most is {share}, for {_cell(worst, rows, words)}."
+        yield f"Failed or missing replicates are left out of {_which(failed)}. {most}"
     if conditional := [row for row in rows if row.left_out]:
         worst = max(conditional, key=lambda row: (row.left_out or 0) / row.replicates)
         count, total = worst.left_out or 0, worst.replicates
         yield (
-            f"Some measures are conditional (where: {worst.where}). The most left out is {count:,} of {total:,} "
-            f"replicates ({percent(count / total)}), for {worst.cell}."
+            f"Some measures are conditional: {words.level('where', worst.where, worst)}. The most left out is "
+            f"{count:,} of {total:,} replicates ({percent(count / total)}), for {_cell(worst, rows, words)}."
         )
     if plain := [row for row in rows if row.settings.controls and row.estimate.gain is None]:
         yield f"Control variates need a known mean and every replicate, so they were not applied to {_which(plain)}."

@@ -3,7 +3,24 @@ for (const section of document.querySelectorAll("section.table")) {
   let shown = body.rows.length;
   // Rows past the first few wait in an inert template, so that a long table costs nothing to open.
   const rows = [...body.rows, ...(section.querySelector("template")?.content.children ?? [])];
-  const show = () => body.replaceChildren(...rows.slice(0, shown));
+  const filter = section.querySelector("input");
+  const show = (count = shown) => {
+    const words = filter.value.toLowerCase().split(/\s+/).filter(Boolean);
+    // A word matches the start of a label's word; a number matches a whole level.
+    const has = (row, word) => [...row.querySelectorAll(".key")].some((cell) =>
+      cell.textContent.toLowerCase().replace("−", "-").split(/[\s(),]+/).some((own) => (isNaN(word) ? own.startsWith(word) : own === word)));
+    body.replaceChildren(...rows.filter((row) => words.every((word) => has(row, word))).slice(0, count));
+  };
+  filter.addEventListener("input", () => show());
+  addEventListener("beforeprint", () => show(rows.length));
+  addEventListener("afterprint", () => show());
+  section.querySelector(".copy").addEventListener("click", () => {
+    show(rows.length);
+    getSelection().selectAllChildren(section.querySelector(".scroll"));
+    document.execCommand("copy");
+    getSelection().empty();
+    show();
+  });
   section.querySelector(".more button")?.addEventListener("click", (event) => {
     shown = rows.length;
     event.target.parentNode.remove();

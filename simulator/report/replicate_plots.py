@@ -115,12 +115,14 @@ def bland_altman(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
 @figure_kind(name="zip", measure="coverage", has_colours=False, settings=(), value_axis="x", has_own_x=True)
 def zip_plot(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     """Intervals less the truth, ranked by how far they are from holding it."""
-    shown, level = _first(panels, rows[0], 1000), rows[0].settings.level
+    shown, level = _first(panels, rows[0], 5000), rows[0].settings.level
     lower, upper, centile = replicates.ranked_intervals(shown.inputs, level)
     holds = (lower <= 0) & (upper >= 0)
     for chosen, colour, label in ((holds, "#9ecae1", "holds the truth"), (~holds, "#8c2d04", "misses it")):
         ax.hlines(centile[chosen], lower[chosen], upper[chosen], colour, linewidth=0.8, label=label)
     ax.axvline(0, color="#222222", linewidth=0.7)
     ax.axhline(100 * level, **REFERENCE, label=literal(f"nominal {100 * level:g}%"))
+    low, high = rows[0].estimate.interval()
+    ax.axhspan(100 * low, 100 * high, color="#E69F00", alpha=0.4, linewidth=0, label="95% interval of the coverage")
     _say_hidden(panels, ax, shown.hidden, "bottom")
     return "interval minus the truth", "centile of distance from the truth"

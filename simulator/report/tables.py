@@ -1,17 +1,17 @@
-"""One table for each measure, as text with marks; and its LaTeX."""
+"""Lay rows of the summary out as tables: by default measures and conditions down, and methods across."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, NamedTuple
 
-from pylatexenc.latexencode import UnicodeToLatexEncoder
-
-from simulator.measure.rows import Row
+from simulator.config.model import Config
+from simulator.config.model import Table as Settings
+from simulator.errors import listing
+from simulator.measure.rows import Row, select
 from simulator.report.words import Words, number, percent, sentence, with_error
 from simulator.values import grouped, is_number
 
-MAX_COLUMNS = 6
+MAX_COLUMNS = 4  # of methods, unless the config asks for more
+MAX_TABLES, MAX_LINES = 8, 90  # in the terminal
 
 
 class Entry(NamedTuple):
@@ -19,6 +19,9 @@ class Entry(NamedTuple):
     order: Any = None  # the number to sort by
     mark: str = ""
     remark: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.text} [{self.remark}]" if self.remark else self.text
 
 
 @dataclass
@@ -30,54 +33,122 @@ class Table:
     notes: list[str]
 
 
-def tables(rows: list[Row], marks: dict[Row, str], words: Words) -> list[Table]:
-    """A table for each measure. `marks` says which rows are best or tied."""
-    groups = grouped(rows, lambda row: (row.measure, row.outcome, row.where, row.versus))
-    return [_table(own, marks, words) for own in groups.values()]
+def tables(config: Config, rows: list[Row], marks: dict[Row, str]) -> list[Table]:
+    """The config's tables, or else one for each set of measures with the same shape. `marks` has the best and tied."""
+    words = Words(config.labels)
+    if "tables" in config.model_fields_set:
+        return [table(own, chosen, marks, words) for own in config.tables if (chosen := select(rows, own))]
+    alike = grouped(grouped(rows, _quantity).values(), _shape).values()
+    return [table(Settings(), [row for own in measures for row in own], marks, words) for measures in alike]
 
 
-def _table(rows: list[Row], marks: dict[Row, str], words: Words) -> Table:
-    """Methods go across while they fit, with their options or else without; all the rest goes down."""
-    first, methods = rows[0], {row.cell.method for row in rows}
-    options = list(dict.fromkeys(name for row in rows for name in row.cell.options))
-    down = [*first.cell.levels, "point", "element"]
-    heading: Callable[[Row], str]
-    if len({row.cell.variant for row in rows}) <= MAX_COLUMNS:
-        heading = lambda row: words.variant(row.cell.method, row.cell.options, len(methods) == 1)  # noqa: E731
-    elif len(methods) <= MAX_COLUMNS:
-        down, heading = [*down, *options], lambda row: words(row.cell.method)
-    else:
-        down, heading = [*down, "method", *options], lambda row: "value"
-    column = {row: (row.cell.method, heading(row)) if "method" not in down else ("", "value") for row in rows}
-    columns = list(dict.fromkeys(column.values()))
-    fixed = [name for name in down if len({_key(row, name) for row in rows}) == 1]
+def overview(config: Config, rows: list[Row]) -> list[dict[str, Any]]:
+    """The first tables as plain text, each with at most some evenly spaced lines."""
+    conditions = set(_spaced(sorted({row.cell.condition for row in rows}), MAX_LINES))
+    shown = [row for row in rows if row.cell.condition in conditions]
+    found = tables(config, shown, {})
+    is_whole = len(shown) == len(rows) and len(found) <= MAX_TABLES
+    return [
+        {
+            "title": own.title,
+            "lines": [own.header, *(list(map(str, line)) for line in _spaced(own.body, MAX_LINES))],
+            "keys": own.keys,
+            "notes": own.notes[1:],
+            "is_whole": is_whole and len(own.body) <= MAX_LINES,
+        }
+        for own in found[:MAX_TABLES]
+    ]
+
+
+def _spaced(items: list[Any], most: int) -> list[Any]:
+    return items if len(items) <= most else [items[i * (len(items) - 1) // (most - 1)] for i in range(most)]
+
+
+def _quantity(row: Row) -> tuple[Any, ...]:
+    return row.measure, row.outcome, row.where, row.versus
+
+
+def _shape(rows: list[Row]) -> tuple[Any, ...]:
+    varying = [name for name in (*rows[0].cell.levels, "point", "element") if len({r.get(name) for r in rows}) > 1]
+    return frozenset(row.cell.variant for row in rows), *varying
+
+
+class _Keys:
+    """The levels by which a table tells its rows apart, and their words."""
+
+    def __init__(self, rows: list[Row], placed: list[str], words: Words) -> None:
+        self.placed, self.words, self.first = placed, words, rows[0]
+        self.is_one_method = len({row.cell.method for row in rows}) == 1
+        self.is_one_where = len({row.where for row in rows}) == 1
+
+    def level(self, row: Row, name: str) -> Any:
+        """A row's level. `method` takes along the options that have no place of their own."""
+        if name == "method":
+            return row.cell.method, tuple((k, v) for k, v in row.cell.options.items() if k not in self.placed)
+        return _quantity(row) if name == "measure" else row.get(name)
+
+    def text(self, row: Row, name: str, stands_alone: bool = False) -> str:
+        """The words for a row's level."""
+        level, words = self.level(row, name), self.words
+        if name == "method":
+            return words.variant(level[0], dict(level[1]), self.is_one_method)
+        if name == "measure":
+            names = ["versus"] if self.is_one_where else ["versus", "where"]
+            return ", ".join([words.quantity(row), *(words.level(n, row.get(n), row) for n in names if row.get(n))])
+        return words.level(name, level, row) if stands_alone else words.of(name, level)
+
+
+def table(settings: Settings, rows: list[Row], marks: dict[Row, str], words: Words) -> Table:
+    """One table. Whatever varies and has no place in the settings goes down."""
+    down, across = _places(settings, rows)
+    keys, first = _Keys(rows, down + across, words), rows[0]
+    fixed = [name for name in down if len({keys.level(row, name) for row in rows}) == 1]
+    points = grouped(rows, _quantity).values()
+    if "point" in down and "point" not in fixed and all(len({row.point for row in own}) == 1 for own in points):
+        down.remove("point")
     down = [name for name in down if name not in fixed]
-    exact = len(columns) == 1 and any(row.exact is not None for row in rows)
+    columns = grouped(rows, lambda row: tuple(keys.level(row, name) for name in across))
+    position = {row: i for i, own in enumerate(columns.values()) for row in own}
+    has_exact = len(columns) == 1 and any(row.exact is not None for row in rows)
+    order = {name: {x: i for i, x in enumerate(dict.fromkeys(keys.level(r, name) for r in rows))} for name in down}
+    lines = grouped(rows, lambda row: tuple(order[name][keys.level(row, name)] for name in down))
     body = []
-    for labels, own in grouped(rows, lambda row: tuple(_key(row, name) for name in down)).items():
-        found = {column[row]: _entry(row, marks.get(row, "")) for row in own}
-        line = [Entry(words.of(n, x), x if is_number(x) else None) for n, x in zip(down, labels, strict=True)]
-        line += [found.get(name, Entry("")) for name in columns]
-        if exact:
-            line.append(_exact(own[0]))
-        body.append(line)
-    qualifiers = [words.level(name, first.get(name), first) for name in ("versus", "where") if first.get(name)]
-    title = ", ".join([sentence(words.quantity(first)), *qualifiers])
-    settings = ", ".join(words.level(name, first.get(name), first) for name in fixed if _key(first, name) is not None)
+    for _, own in sorted(lines.items(), key=lambda line: line[0][: len(settings.rows)]):
+        line = [Entry(keys.text(own[0], n), x if is_number(x := keys.level(own[0], n)) else None) for n in down]
+        found = {position[row]: _entry(row, marks.get(row, "")) for row in own}
+        line += [found.get(i, Entry("")) for i in range(len(columns))]
+        body.append([*line, _exact(own[0])] if has_exact else line)
+    header = [words.axis(name, first) for name in down]
+    header += [", ".join(keys.text(own[0], name, True) for name in across) or "value" for own in columns.values()]
+    title = sentence(listing(dict.fromkeys(keys.text(own[0], "measure") for own in points)))
+    if keys.is_one_where and first.where:
+        title += f", {words.level('where', first.where, first)}"
+    given = [keys.text(first, name, True) for name in fixed if name != "measure" and first.get(name) is not None]
+    given += [keys.text(own[0], "point", True) for own in points if "point" not in down + across and own[0].point]
+    header = [*header, "exact"] if has_exact else header
+    return Table(settings.title or title, header, len(down), body, _notes(rows, marks, list(dict.fromkeys(given))))
+
+
+def _places(settings: Settings, rows: list[Row]) -> tuple[list[str], list[str]]:
+    """The names that go down and across. Methods go across while they fit, with their options or else without."""
+    options = list(dict.fromkeys(name for row in rows for name in row.cell.options))
+    across, others = list(settings.columns), ["measure", *rows[0].cell.levels, "point", "element"]
+    if not across and "method" not in settings.rows:
+        if len({row.cell.method for row in rows}) <= MAX_COLUMNS:
+            across = ["method"]
+        if len({row.cell.variant for row in rows}) > MAX_COLUMNS:
+            others += ["method", *options]
+    names = dict.fromkeys([*settings.rows, *others, "method"])
+    return [name for name in names if name not in across], across
+
+
+def _notes(rows: list[Row], marks: dict[Row, str], given: list[str]) -> list[str]:
     notes = ["Monte Carlo standard errors are in parentheses."]
-    if settings:
-        notes.append(f"Throughout, {settings}.")
+    if given:
+        notes.append(f"Throughout, {', '.join(given)}.")
     if any(row in marks for row in rows):
         notes.append("Bold marks the best method, and underlining those that cannot be told from it.")
-    notes += [f"† {sentence(text)}." for text in dict.fromkeys(row.estimate.caution for row in rows) if text]
-    header = [*(words.axis(name, first) for name in down), *(name for _, name in columns)]
-    if exact:
-        header.append("exact")
-    return Table(title, header, len(down), body, notes)
-
-
-def _key(row: Row, name: str) -> Any:
-    return row.keys().get(name)
+    return notes + [f"† {sentence(text)}." for text in dict.fromkeys(row.estimate.caution for row in rows) if text]
 
 
 def _exact(row: Row) -> Entry:
@@ -96,28 +167,3 @@ def _entry(row: Row, mark: str) -> Entry:
     if estimate.caution:
         shown += "†"
     return Entry(shown, estimate.value, mark, ", ".join(remarks))
-
-
-_ENCODER = UnicodeToLatexEncoder(unknown_char_policy="keep", unknown_char_warning=False)
-
-
-@cache
-def _escaped(words: str) -> str:
-    escaped = _ENCODER.unicode_to_latex(" ".join(words.split())).replace("|", r"\textbar{}").replace("--", "-{}-")
-    return "{" + escaped + "}"  # a bare [ or * would be read as an argument of the line break before it
-
-
-def latex(table: Table) -> str:
-    """A booktabs tabular, to \\input into a table environment."""
-
-    def cell(entry: Entry) -> str:
-        plain = entry.order is not None and entry.text.isascii()
-        shown = entry.text if plain else _escaped(entry.text)
-        shown = {"best": r"\textbf{%s}", "tied": r"\underline{%s}"}.get(entry.mark, "%s") % shown
-        return rf"{shown} {{\scriptsize {_escaped(entry.remark)}}}" if entry.remark else shown
-
-    lines = [f"% {' '.join(note.split())}" for note in (table.title, *table.notes)]
-    lines += [r"\begin{tabular}{" + "l" * table.keys + "r" * (len(table.header) - table.keys) + "}", r"\toprule"]
-    lines += [" & ".join(map(_escaped, table.header)) + r" \\", r"\midrule"]
-    lines += [" & ".join(map(cell, line)) + r" \\" for line in table.body]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])

@@ -43,9 +43,13 @@ def verdict_numbers(claim: dict[str, Any]) -> str:
     if not claim["comparisons"]:
         return ""
     value, mcse, target = (float(claim[name]) for name in ("value", "mcse", "target"))
+    tolerance = f", with a tolerance of {claim['within']:g}" if claim.get("within") else ""
+    if claim.get("is_difference"):
+        shown, error = with_error(value - target, mcse)
+        return f"a difference of {shown} (MCSE {error or 'n/a'}){tolerance}"
     shown, error = with_error(value, mcse)
     aim = _minus(f"{target:g}") if float(f"{target:.3g}") == target else with_error(target, mcse)[0]
-    return f"{shown} (MCSE {error or 'n/a'}) against {aim}"
+    return f"{shown} (MCSE {error or 'n/a'}) against {aim}{tolerance}"
 
 
 def percent(share: float) -> str:

@@ -8,6 +8,7 @@ from simulator.errors import RunError, Unfinished
 from simulator.plan.cells import Cell
 from simulator.plan.streams import LARGEST_BLOCK, block_of
 from simulator.runner import recheck
+from simulator.runner.blocks import require_independent
 from simulator.runner.dispatch import Dispatcher
 from simulator.runner.guards import not_repeatable
 from simulator.runner.log import replay_command
@@ -118,7 +119,7 @@ class Filler:
                 self.dispatcher.log.say(f"{method}: {', '.join(phrases)}")
 
     def require_sound(self) -> None:
-        """Refuse the stored work if a method never succeeded, or if a sample of it differs from plain Python's.
+        """Refuse the stored work if a method never succeeded, blocks differ, or a sample differs from plain Python's.
 
         The sample covers each level. Each of its replicates is computed by one method alone, on fresh data.
         """
@@ -126,6 +127,8 @@ class Filler:
         for method, types in self.index.types(self.plan.cells).items():
             if not types:
                 raise RunError(f"{method} gave no outcome for any replicate.{self._first_error(by_method[method])}")
+            for cell in dict.fromkeys([by_method[method][0], by_method[method][-1]]):
+                require_independent(self.index, cell, types)
         seconds = max(RECHECK_SECONDS, RECHECK_FRACTION * self.seconds * self.dispatcher.pool.workers()) / len(
             by_method
         )

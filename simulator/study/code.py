@@ -86,7 +86,13 @@ class Code:
         files, folder = [SourceFile(str(path), path.read_bytes()) for path in paths], paths[-1].parent
         if len(files) == 1:
             return cls(str(folder), {MAIN: files[0]})
-        sources = {f"{MAIN}_{number}": file for number, file in enumerate(files)}
+        sources: dict[str, SourceFile] = {}
+        for path, file in zip(paths, files, strict=True):  # under its own name if that is free, for others to import
+            spec = PathFinder.find_spec(path.stem)
+            is_taken = path.stem in {*sources, *sys.stdlib_module_names} or (
+                spec and spec.origin not in (None, file.path)
+            )
+            sources[path.stem if path.stem.isidentifier() and not is_taken else f"{MAIN}_{len(sources)}"] = file
         joined = "".join(f"from {name} import *\n" for name in sources)
         sources[MAIN] = SourceFile(str(folder / f"{MAIN}.py"), joined.encode())
         return cls(str(folder), sources, more_folders=[str(path.parent) for path in reversed(paths[:-1])])

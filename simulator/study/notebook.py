@@ -153,7 +153,7 @@ def _closure(function: Any) -> list[Any]:
 
 def _state(value: Any) -> list[Any]:
     """What a library's wrapper wraps, or else what pickle would store."""
-    if hasattr(value, "__wrapped__") and not is_users(type(value)):
+    if hasattr(value, "__wrapped__") and not is_users(type(value)) and not isinstance(value, functools.partial):
         return [value.__wrapped__]
     try:
         reduce: Any = copyreg.dispatch_table.get(type(value))

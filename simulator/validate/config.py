@@ -64,16 +64,11 @@ def check_against(experiment: Experiment, study: StudyDescription, catalog: Cata
     config, error = experiment.config, experiment.document.error
     _refuse_hidden_measures(experiment, catalog)
     rows = empty_rows(experiment, catalog)
-    parameters = list(dict.fromkeys([*parameter_names(experiment.cells), *study.parameters]))
-    references = References(experiment.document, rows, parameters, study.methods)
-    references.check(config)
+    references = check_asked(experiment, study, catalog, rows)
     if precision := config.precision:
         references.selection(("precision",), precision, [*references.quantities, *catalog.outcomes])
         if not select(empty_rows(experiment, catalog, target_measures(experiment, precision)), precision):
             raise error(("precision",), "its filter matches no results.")
-    for place, name, settings in entries("figures", config.figures):
-        draws_outcomes = name in FIGURE_KINDS and FIGURE_KINDS[name].draws_outcomes
-        references.figure(place, settings, catalog.outcomes if draws_outcomes else None)
     figures = figures_of(experiment, catalog, rows) if config.figures else []
     for (place, _, _), layout in zip(entries("figures", config.figures), figures, strict=True):
         if not isinstance(layout, Drawing) and (objection := _objection(layout, rows)):
@@ -86,6 +81,18 @@ def check_against(experiment: Experiment, study: StudyDescription, catalog: Cata
         if not {"point", "element"} & selection.filter.keys() and not select(rows, selection)
     ]
     return [*slips, *likely_slips(rows, catalog)]
+
+
+def check_asked(experiment: Experiment, study: StudyDescription, catalog: Catalog, rows: list[Row]) -> References:
+    """Check that claims, findings, tables and figures name only things that exist, and return those things."""
+    parameters = list(dict.fromkeys([*parameter_names(experiment.cells), *study.parameters]))
+    references = References(experiment.document, rows, parameters, study.methods)
+    references.check(experiment.config)
+    for place, name, settings in entries("figures", experiment.config.figures):
+        references.require(place, "figure", [name], [*FIGURE_KINDS, *study.drawings])
+        draws_outcomes = name in FIGURE_KINDS and FIGURE_KINDS[name].draws_outcomes
+        references.figure(place, settings, catalog.outcomes if draws_outcomes else None)
+    return references
 
 
 def _objection(layout: Layout, rows: list[Row]) -> str | None:

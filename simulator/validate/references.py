@@ -42,7 +42,7 @@ class References:
         self.require((*place, "reference"), "reference", names, ["exact", "point", *self.parameters])
 
     def check(self, config: Config) -> None:
-        """Check what the claims and the findings name."""
+        """Check what the claims, the tables and the findings name."""
         for number, claim in enumerate(config.claims):
             place: Place = ("claims", number)
             self.selection(place, claim)
@@ -56,6 +56,10 @@ class References:
             elif isinstance(target, str):
                 allowed += {"equals": ["exact"], "rises": [], "falls": []}.get(relation, ["exact", *self.methods])
                 self.require((*place, relation), "name", [target], allowed)
+        for number, table in enumerate(config.tables):
+            self.selection(("tables", number), table)
+            for setting in ("rows", "columns"):
+                self.require(("tables", number, setting), "column", getattr(table, setting), self.keys)
         for number, finding in enumerate(config.findings):
             self.selection(("findings", number), finding)
             self.require(("findings", number, "each"), "column", finding.each, self.keys)

@@ -66,7 +66,7 @@ def test_replicate_plots_draw_the_replicates_and_say_when_they_are_a_sample(draw
     assert (series(ecdf.axes[0])[0].get_xdata()[1:] == np.sort(mean.estimate)).all()
     shares, edges, _ = histogram.axes[0].patches[0].get_data()
     assert np.allclose(shares * 2500, np.histogram(mean.estimate, edges)[0])
-    assert len(zipped.axes[0].collections[1].get_segments()) == (abs(mean.estimate) > 1.959964 * mean.se)[:1000].sum()
+    assert len(zipped.axes[0].collections[1].get_segments()) == (abs(mean.estimate) > 1.959964 * mean.se)[:5000].sum()
     assert "a sample: the first 2,000 replicates" in (results.path / "report.html").read_text("utf-8")
 
 

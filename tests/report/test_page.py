@@ -47,28 +47,29 @@ def test_awkward_text_stays_text(awkward):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_latex_tables_compile(awkward, tmp_path):
-    [table] = (awkward.path / "tables").iterdir()
+    [table] = awkward.path.glob("tables/*.tex")
     body = table.read_text("utf-8")
     (tmp_path / "t.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}", "utf-8"
+        rf"\documentclass{{article}}\usepackage{{booktabs,longtable}}\begin{{document}}{body}\end{{document}}", "utf-8"
     )
     done = subprocess.run(
         ["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, capture_output=True, input=b"", timeout=WAIT
     )
     assert done.returncode == 0, done.stdout[-1000:]
+    assert b"Overfull" not in done.stdout
 
 
 def test_the_best_method_is_marked_with_those_that_cannot_be_told_from_it(lab):
     methods = ["mean", {"noisy": {"scale": [0, 0.05, 1]}}]
     results = lab.run(report=True, replicates=20_000, methods=methods, measures=[{"mse": {"truth": 0}}], figures=[])
-    [line] = [line for line in next(results.path.glob("tables/*")).read_text().splitlines() if "textbf" in line]
+    [line] = [line for line in next(results.path.glob("tables/*.tex")).read_text().splitlines() if "textbf" in line]
     # The third is worse by about one MCSE; only pairing tells it apart.
     marks = [("textbf" in cell, "underline" in cell) for cell in line.split("&")]
     assert marks == [(True, False), (False, True), (False, False), (False, False)]
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_a_browser_opens_the_report_offline_and_sorts_a_table(awkward):
+def test_a_browser_opens_the_report_offline_and_downloads_filters_prints_and_sorts(awkward):
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
@@ -80,6 +81,18 @@ def test_a_browser_opens_the_report_offline_and_sorts_a_table(awkward):
         page.goto((awkward.path / "report.html").as_uri())
         assert page.inner_text("h1") == AWKWARD[0]
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        for name, pattern in (("PDF", "figures/*.pdf"), ("CSV", "tables/*.csv")):
+            with page.expect_download() as download:
+                page.get_by_role("link", name=name).click()
+            assert download.value.path().read_bytes() == next(awkward.path.glob(pattern)).read_bytes()
+        page.fill("input", "11")
+        assert page.locator("tbody tr").count() == len(AWKWARD)
+        page.fill("input", "")
+        page.evaluate(
+            "addEventListener('beforeprint', () => (window.printed = document.querySelector('tbody').rows.length))"
+        )
+        page.pdf()
+        assert page.evaluate("printed") == 9 * len(AWKWARD)
         page.get_by_role("button", name="median").dblclick()
         page.get_by_role("button", name="Show all").click()
         shown = page.eval_on_selector_all("td:last-child", "cells => cells.map(cell => +cell.dataset.order)")

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial, update_wrapper
 
 import numpy as np
 import pandas as pd
@@ -391,3 +392,23 @@ def test_a_seed_from_a_small_range_is_refused(lab):
     assert "only 1,000 seeds" in lab.refusal()
     lab.edit("1000", "2**32")
     assert lab.run().replicates("mean").estimate.is_unique
+
+
+def test_a_draw_without_the_batch_axis_is_refused(lab):
+    lab.edit("rng.normal(shift, 1, (batch, n))", "rng.normal() + rng.normal(shift, 1, (batch, n))")
+    assert "not independent" in lab.refusal(replicates=1000)
+
+
+def test_an_edit_of_a_wrapped_partial_is_computed(lab):
+    def run(limit):
+        def generate(rng):
+            return rng.normal()
+
+        def capped(data, limit):
+            return {"x": min(data, limit)}
+
+        method = update_wrapper(partial(capped, limit=limit), capped)
+        config = {"study": generate, "seed": 1, "replicates": 2000, "design": {}, "methods": [method]}
+        return simulator.run(config, lab.out, 1, report=False).replicates("capped").x.max()
+
+    assert [run(2.6), run(2.5)] == [2.6, 2.5]

@@ -43,3 +43,10 @@ def test_a_later_file_extends_a_study_and_only_its_edits_are_computed(lab):
     lab.edit("rng.normal(shift, 1,", "rng.normal(shift, 2,")
     lab.run()
     lab.assert_clean()
+
+
+def test_a_later_file_imports_the_same_module_that_runs(lab):
+    lab.study("K = 9\ndef generate(rng, n):\n    return rng.normal()\ndef mean(data):\n    return {'x': min(data, K)}")
+    for limit in (1.5, 2):
+        lab.study(f"import study\nstudy.K = {limit}", name="mine.py")
+        assert lab.run(study=["study.py", "mine.py"]).replicates("mean").x.max() == limit

@@ -1,0 +1,44 @@
+"""Refuse a vectorised study whose replicates share a draw with the others of their block."""
+
+import math
+
+import numpy as np
+
+from simulator.errors import InputError
+from simulator.plan.cells import Cell
+from simulator.plan.streams import FIRST_BLOCK
+from simulator.runner.compare import TIMING
+from simulator.store.index import Index
+from simulator.store.parts import Types
+
+REPLICATES = 16 * FIRST_BLOCK  # that are looked at; their blocks have one size
+OUTCOMES = 8
+SURPRISE = 25  # independent replicates pass the limit with a chance of about exp(-25)
+
+
+def require_independent(index: Index, cell: Cell, types: Types) -> None:
+    """Compare the blocks of a cell's first replicates, in its first outcomes."""
+    spans, count = index.held(cell), min(cell.replicates, REPLICATES)
+    if not spans or not 1 < (size := min(spans[0].largest_block, FIRST_BLOCK)) < count:
+        return
+    for name in [name for name in types if name != TIMING][:OUTCOMES]:
+        values = index.read(cell, name, 0, 0, count)
+        if values.dtype == float and _blocks_differ(values, np.arange(len(values)) // size):
+            raise InputError(
+                f"The replicates of {cell} are not independent: '{name}' differs between the batches of `generate`. "
+                "Give every draw the `batch` axis, as in rng.normal(size=(batch, n)), or (batch, 1) for one value "
+                "a replicate. Draw what stays fixed in `prepare`."
+            )
+
+
+def _blocks_differ(values: np.ndarray, blocks: np.ndarray) -> bool:
+    """Kruskal and Wallis' test, with Laurent and Massart's bound on the tail of χ²."""
+    values, blocks = values[values == values], blocks[values == values]
+    _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if len(values) - counts.max(initial=0) < 100:  # rare values are far from χ²
+        return False
+    ranks = (counts.cumsum() - counts / 2)[position] - len(values) / 2
+    sizes = np.bincount(blocks)
+    statistic = (np.bincount(blocks, ranks) ** 2 / np.maximum(sizes, 1)).sum() / np.mean(ranks**2)
+    df = np.count_nonzero(sizes) - 1
+    return bool(statistic > df + 2 * math.sqrt(df * SURPRISE) + 2 * SURPRISE)

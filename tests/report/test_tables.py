@@ -1,0 +1,48 @@
+import html
+import re
+import shlex
+import subprocess
+
+import pytest
+from PIL import Image
+
+import simulator
+from lab import COMMAND, WAIT, row
+from simulator.report.words import number
+
+CONFIG = {"design": {"n": [5, 20]}, "methods": ["mean", "median"], "measures": [{"bias": {"truth": 0}}, "empirical_se"]}
+
+
+def test_measures_and_conditions_go_down_and_methods_across(lab):
+    results = lab.run(**CONFIG, figures=[], report=True)
+    table, found = results.table(), row(results, n=20, method="median", measure="bias")
+    assert (table.index.names, list(table)) == (["measure", "n"], ["mean", "median"])
+    assert table.loc[("bias", "20"), "median"] == number(found.value, found.mcse)
+    assert sorted(path.suffix for path in lab.out.glob("tables/*")) == [".csv", ".md", ".tex"]
+    turned = results.table(rows="method", columns="measure", filter={"n": 20})
+    assert turned.loc["median", "bias"] == number(found.value, found.mcse)
+    with pytest.raises(simulator.InputError, match="Did you mean 'method'"):
+        results.table(rows="metod")
+
+
+def test_a_style_sets_the_width_the_resolution_and_greys(lab):
+    results = lab.run(**CONFIG, style={"width": "85mm", "dpi": 254, "grayscale": True, "size": 8}, report=True)
+    with Image.open(min(lab.out.glob("figures/*.png"))) as image:
+        assert abs(image.width - 850) <= 1
+        assert image.convert("RGB").convert("HSV").getextrema()[1] == (0, 0)
+    assert results.figure("bar", of="bias").get_figwidth() == pytest.approx(85 / 25.4)
+    assert results.figure(2).axes[0].get_ylabel() == "Empirical SE"
+    assert "85mm" in lab.refusal(style={"width": 85})
+
+
+def test_the_printed_config_and_command_work_in_an_empty_folder(lab):
+    design = {"n": 5, "shift": {"1e3": 0, "08": 1, "1..3": 2}}
+    results = lab.run(study="two_sample", design=design, methods=["welch"], figures=[], report=True)
+    page = (lab.out / "report.html").read_text("utf-8")
+    command, config = (
+        html.unescape(re.search(f'id="{name}">(.*?)</pre>', page, re.DOTALL)[1]) for name in ("command", "config")
+    )
+    (empty := lab.folder / "empty").mkdir()
+    (empty / "config.yaml").write_text(config, "utf-8")
+    subprocess.run([*COMMAND, *shlex.split(command)[1:]], cwd=empty, check=True, capture_output=True, timeout=WAIT)
+    assert simulator.load(empty / "results/config").summary.equals(results.summary)
