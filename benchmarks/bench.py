@@ -61,7 +61,7 @@ def loop():
 
 
 def roots():
-    design = {"n": [10, 500], "shift": "0.3..0.85 by 0.05"}
+    design = {"n": [10, 500], "shift": [round(0.3 + 0.05 * i, 2) for i in range(12)]}
     measures = ["rejection", {"crossing": {"of": "rejection", "factor": "n", "value": 0.8}}]
     if has_r_package("SimDesign"):
         ours = run("two_sample", 12_500, design, ["student"], measures=measures)

@@ -104,7 +104,7 @@ class Request:
     def _check_truth(self) -> None:
         """Refuse names that look misspelt, and a list that fits no outcome or whose order would be a guess."""
         truth, catalog = self.settings.truth or "truth", self.catalog
-        leads = [lead for outcome in self._outcomes() for cell in self.cells for lead in self._leads(cell, outcome)]
+        leads = (lead for outcome in self._outcomes() for cell in self.cells for lead in self._leads(cell, outcome))
         if isinstance(truth, dict):
             names = dict.fromkeys(lead.element for lead in leads if isinstance(lead.element, str))
             for name in truth:
