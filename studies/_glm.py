@@ -3,9 +3,9 @@
 Both have the log-likelihood Σ yη - b(η) + c(y), where η is the linear predictor, and the mean b'(η).
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from math import lgamma
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -40,7 +40,7 @@ class Binomial:
 class Poisson:
     """Counts, with the log link."""
 
-    SERIES: ClassVar[list[float]] = [lgamma(j + 1) * np.exp(-lgamma(j + 1)) for j in reversed(range(90))]
+    SERIES: ClassVar[list[float]] = [math.lgamma(j + 1) * np.exp(-math.lgamma(j + 1)) for j in reversed(range(90))]
 
     @staticmethod
     def draw(rng: np.random.Generator, mean: Array) -> Array:
@@ -62,7 +62,7 @@ class Poisson:
     def expected_c(cls, mean: Array) -> Array:
         """-E log Y!, by its series up to a mean of 30 and the entropy's expansion above. The error is about 1e-8."""
         low, high = np.minimum(mean, 30), np.maximum(mean, 30)
-        entropy = np.log(2 * np.pi * np.e * high) / 2 - np.polyval([9 / 80, 19 / 360, 1 / 24, 1 / 12, 0], 1 / high)
+        entropy = np.log(2 * np.pi * math.e * high) / 2 - np.polyval([9 / 80, 19 / 360, 1 / 24, 1 / 12, 0], 1 / high)
         return np.where(mean < 30, -np.exp(-low) * np.polyval(cls.SERIES, low), high - high * np.log(high) - entropy)
 
 

@@ -8,6 +8,7 @@ Let the true mean have coordinates θ and the noise e. Model k keeps the first k
 and a fresh sample's squared distance from the fit averages n + error(k).
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,7 +33,7 @@ Variance: TypeAlias = Literal["known", "estimated"]
 Sigma: TypeAlias = Annotated[float, Ge(1e-100), Le(1e100)]
 Coefficient: TypeAlias = Annotated[float, Ge(-1e100), Le(1e100)]
 
-NORMAL_ENTROPY = float(np.log(2 * np.pi * np.e) / 2)
+NORMAL_ENTROPY = float(np.log(2 * np.pi * math.e) / 2)
 CHUNK = 2**15  # values of y handled at once, few enough to stay in the cache
 
 

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -47,3 +48,10 @@ def test_bad_arguments_exit_2(tmp_path, monkeypatch, capsys, words, message):
     assert execute(words) == 2
     assert message in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_a_terminal_without_unicode_still_shows_minus_signs(lab):
+    lab.save(design={"n": 5, "shift": -3})
+    done = lab.command("run", lab.path, "--no-report", env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert "shift = -3" in done.stdout
+    assert "?" not in done.stdout

@@ -2,6 +2,7 @@
 
 import _thread
 import argparse
+import codecs
 import errno
 import gc
 import os
@@ -173,6 +174,12 @@ def execute(words: Sequence[str] | None = None) -> int:
         return 1
 
 
+def _plain_characters(error: Any) -> tuple[str, int]:
+    """What to print in place of characters that the terminal lacks."""
+    lacking = error.object[error.start : error.end].replace("−", "-").replace("∞", "inf")
+    return lacking.encode("ascii", "backslashreplace").decode(), error.end
+
+
 def _interrupt(*_: object) -> None:
     """Python drops an interrupt that lands in a finaliser, so it is repeated until the command has ended."""
     again = threading.Timer(1, _thread.interrupt_main)
@@ -185,7 +192,8 @@ def main() -> None:
     """Run the command that this process was given, and exit."""
     for stop in (signal.SIGINT, signal.SIGTERM):  # a scheduler's time limit is handled as Ctrl-C is
         signal.signal(stop, _interrupt)
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    codecs.register_error("plain", _plain_characters)
+    sys.stdout.reconfigure(errors="plain")  # type: ignore[union-attr]
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # this process does no linear algebra, and idle threads spin
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own pool keeps faulting pages back in
     gc.set_threshold(200_000)  # imports and plans make many objects and little garbage

@@ -114,6 +114,10 @@ def read_matrix(path: Path) -> np.ndarray:
     def header_row(rows: Rows) -> int | None:
         """The row above the first numbers if it fits them, or else none: see `_table`."""
         for i, (_, row) in enumerate(rows):
+            below = rows[i + 1][1] if i + 1 < len(rows) else []
+            is_all_names = len(row) > 1 and all(row) and not any(map(looks_numeric, row))
+            if is_all_names and len(below) == len(row) and any(map(looks_numeric, below)):
+                return i
             if len(row) > 1 and row[0] == "" and any(row):
                 return i
             if any(map(looks_numeric, row)) and not any(" " in tidy(str(cell)) for cell in row):

@@ -105,7 +105,7 @@ def _verdict(claim: Claim, comparisons: list[Comparison], z: float, rows: list[R
         doubt = "too few replicates to tell" if worst.estimate.has_spread else "no replicate differed from the others"
         details.append(worst.estimate.caution or doubt)
     if place:
-        details.append(f"this is the least favourable of {len(comparisons)} comparisons, for {place}")
+        details.append(f"this is the worst of {len(comparisons)} cases, for {place}")
     if claim.equals == "exact" and len(chosen) > len(comparisons):
         details.append(f"{len(chosen) - len(comparisons)} more rows have no exact value")
     return Verdict(

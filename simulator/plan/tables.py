@@ -29,8 +29,18 @@ def design_rows(
             cure = "Rename the column; if it is only a label, give it a name less like that."
             message = f"nothing takes the column '{name}'. Did you mean '{absent[near[0]]}'? {cure}"
             raise document.error((*place, -1), message)
+    for name in columns:
+        if names[name] in parameters and any(type(row.get(name)) in (int, float) for row in rows):
+            _refuse_misspelt_numbers(document, place, name, [row.get(name) for row in rows])
     for number, row in enumerate(rows):
         yield (*place, number), {names[name]: row.get(name) for name in columns}
+
+
+def _refuse_misspelt_numbers(document: Document, place: Place, name: str, levels: list[Any]) -> None:
+    for number, level in enumerate(levels):
+        if isinstance(level, str) and (level.startswith("#") or not any(map(str.isalpha, level))):
+            cure = "Write it plainly, as in -1500.5, or leave the cell empty for the default."
+            raise document.error((*place, number), f"{name} is '{level}', among numbers. {cure}")
 
 
 def _read(document: Document, name: str, place: Place, parameters: list[str]) -> list[dict[str, Any]]:

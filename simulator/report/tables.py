@@ -146,6 +146,10 @@ def _notes(rows: list[Row], marks: dict[Row, str], given: list[str]) -> list[str
     notes = ["Monte Carlo standard errors are in parentheses."]
     if given:
         notes.append(f"Throughout, {', '.join(given)}.")
+    if any(row.estimate.is_share and row.estimate.value in (0, 1) for row in rows):
+        notes.append("A share of 0 or 1 has the error of an event that is too rare to have been seen.")
+    if any(row.estimate.gain for row in rows):
+        notes.append("“Variance ÷ 4” means that a control variate made a value as precise as 4 times the replicates.")
     if any(row in marks for row in rows):
         notes.append("Bold marks the best method, and underlining those that cannot be told from it.")
     return notes + [f"† {sentence(text)}." for text in dict.fromkeys(row.estimate.caution for row in rows) if text]

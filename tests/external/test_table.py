@@ -1,5 +1,6 @@
 import pytest
 
+from simulator import InputError
 from simulator.external.table import read_matrix
 
 
@@ -46,3 +47,10 @@ def test_a_table_is_one_level_among_others_and_arrives_as_its_numbers(lab):
     design = {"coefficients": [1, 2, 3], "n": 4, "x": ["x.csv", "fixed"]}
     assert set(lab.run(design=design, **config).summary.x) == {"x.csv", "fixed"}
     assert "'orthogonal', or a list or the path of a table" in lab.refusal(design=design | {"x": "fixd"})
+
+
+@pytest.mark.parametrize("first_row", [",1.25", "about 0.5,1.25"])
+def test_a_bad_first_row_of_a_matrix_is_not_taken_for_its_header(tmp_path, first_row):
+    (tmp_path / "x.csv").write_text(f"a,b\n{first_row}\n-1.5,2\n3,0.125\n")
+    with pytest.raises(InputError, match="line 2"):
+        read_matrix(tmp_path / "x.csv")

@@ -43,6 +43,12 @@ def test_a_misspelt_column_is_refused(lab):
     assert "Did you mean 'shift'" in refusal
 
 
+@pytest.mark.parametrize("cell", ["(1.5)", "1 500", "#DIV/0!"])
+def test_a_misspelt_number_is_refused(lab, cell):
+    lab.study(TABLE.replace("NA", cell), name="scenarios.csv")
+    assert "scenarios.csv:4" in lab.refusal(design="scenarios.csv")
+
+
 def test_exclude_drops_conditions_and_options_and_says_how_many(lab):
     lab.save(design={"n": [2, 4, 8]}, methods=["mean", {"noisy": {"scale": [1, 5]}}], exclude=["n == 2", "scale > n"])
     assert "drops 1 condition and 1 combination" in lab.command("check", lab.path).stdout
