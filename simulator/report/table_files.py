@@ -69,8 +69,10 @@ def latex(table: Table) -> str:
     """A booktabs tabular that fits the width of an article; a longtable if it would not fit its height."""
 
     def cell(entry: Entry) -> str:
-        shown = entry.text if entry.order is not None and entry.text.isascii() else _escaped(entry.text)
-        shown = {"best": r"\textbf{%s}", "tied": r"\underline{%s}"}.get(entry.mark, "%s") % shown
+        mark = {"best": r"\textbf{%s}", "tied": r"\underline{%s}"}.get(entry.mark, "%s")
+        is_plain = entry.order is not None and entry.text.isascii()
+        pieces = entry.text.split() if entry.mark == "tied" else [entry.text]  # an underlined piece cannot wrap
+        shown = " ".join(mark % (piece if is_plain else _escaped(piece)) for piece in pieces)
         return rf"{shown} \textit{_escaped(entry.remark)}" if entry.remark else shown
 
     def row(cells: list[str]) -> str:

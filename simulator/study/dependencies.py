@@ -79,6 +79,8 @@ class Surroundings:
                 return digest(os.path.getsize(path), os.path.getmtime(path))
             if kind == "absent":
                 return "present" if os.path.exists(path) else MISSING
+            if os.path.isfile(log := path + "-wal") and os.path.getsize(log):  # SQLite keeps recent commits there
+                return digest(self._hash(path), self._hash(log))
             return self._hash(path)
         except OSError:
             return MISSING

@@ -254,3 +254,22 @@ def test_a_cache_that_the_study_wrote_before_an_edit_is_named(lab):
     assert "cache.txt, which it wrote before it was edited" in lab.run(jobs=1).record["notes"][0]
     (lab.folder / "cache.txt").unlink()
     assert lab.run(jobs=1).record["notes"] == []
+
+
+def test_a_commit_that_is_still_in_a_databases_log(lab):
+    lab.study("""
+        import sqlite3
+        from contextlib import closing
+        from pathlib import Path
+        def generate(rng, n):
+            return rng.normal()
+        def mean(data):
+            address = Path(__file__).with_name("limits.db").as_uri() + "?mode=ro"
+            with closing(sqlite3.connect(address, uri=True)) as database:
+                return {"x": min(data, database.execute("select highest from t").fetchone()[0])}
+    """)
+    for limit in (2, 2.1):
+        change = f"pragma journal_mode=wal; drop table if exists t; create table t as select {limit} as highest"
+        code = f"import os, sqlite3; (kept := sqlite3.connect('limits.db')).executescript({change!r}); os._exit(0)"
+        subprocess.run([sys.executable, "-c", code], cwd=lab.folder, check=True, timeout=60)
+        assert lab.run().replicates("mean").x.max() == limit
