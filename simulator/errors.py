@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent
-_ENGINE, _SHIPPED = os.path.join(PACKAGE, ""), os.path.join(PACKAGE, "shipped", "")
+_ENGINE, PACKAGED_STUDIES = os.path.join(PACKAGE, ""), os.path.join(PACKAGE, "shipped", "")
 
 
 class InputError(ValueError):
@@ -57,7 +57,7 @@ def _stem(name: object) -> str:
 
 def is_ours(filename: str) -> bool:
     """Whether a file belongs to the engine. The shipped studies count as the user's."""
-    return filename.startswith(_ENGINE) and not filename.startswith(_SHIPPED)
+    return filename.startswith(_ENGINE) and not filename.startswith(PACKAGED_STUDIES)
 
 
 def user_traceback(error: BaseException) -> str:

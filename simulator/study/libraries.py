@@ -11,13 +11,13 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from simulator import __version__
+from simulator.errors import PACKAGED_STUDIES
 from simulator.values import digest
 
 if TYPE_CHECKING:
     from importlib.metadata import Distribution
 
 STANDARD_LIBRARY = sysconfig.get_path("stdlib")
-SHIPPED = str(Path(__file__).resolve().parents[1] / "shipped")
 LIBRARY_FOLDERS = ("site-packages", "dist-packages")
 
 
@@ -25,7 +25,7 @@ def is_users_file(module: str, origin: str | None) -> bool:
     """Whether the module of this name, loaded from this file, is the user's own Python code."""
     if module.partition(".")[0] in {"simulator", *sys.stdlib_module_names} or not str(origin).endswith(".py"):
         return False
-    if str(origin).startswith(SHIPPED):  # the shipped studies are loaded as any other, also from an installed package
+    if str(origin).startswith(PACKAGED_STUDIES):  # these are loaded as any other study
         return True
     if any(folder in str(origin) for folder in LIBRARY_FOLDERS):
         return False
