@@ -11,10 +11,11 @@ from simulator.measure.precision import reach_precision
 from simulator.measure.reader import Reader, reading
 from simulator.measure.search import search
 from simulator.measure.summary import summarise
-from simulator.outputs.describe import is_current, own_files, parts_hash, record_of, stamp
+from simulator.outputs.describe import is_current, parts_hash, record_of, stamp
 from simulator.outputs.write import bind_drawing, write_replicates, write_report, write_summary
 from simulator.plan.plan import Plan
 from simulator.report.choose import Drawing
+from simulator.runner.caches import OwnFiles
 from simulator.runner.dispatch import Dispatcher
 from simulator.runner.fill import Filler
 from simulator.runner.hooks import Hooks
@@ -77,6 +78,7 @@ class Stages:
         self.hooks, self.dispatcher = Hooks(plan), Dispatcher(plan, pool, log, folder.shown)
         self.index = Index(folder.parts, verify=not options.shard)  # the run that follows the shards checks every byte
         self.previous: Record | None = None
+        self.own_files = OwnFiles(plan)
         self.reasons: dict[str, str] = {}  # why a method's stored work is not reused
         self.notes: list[str] = []
         self.seconds = 0.0  # of computing, with that of earlier runs whose work is reused
@@ -96,6 +98,7 @@ class Stages:
                 f"Note: {self.folder.shown} holds the results of another config, {self.previous.config_file}. This run "
                 "takes the folder over; that config's replicates stay stored. Use --out to keep the two apart."
             )
+        self.own_files.begin(self.previous.written if self.previous else {})
         self.reasons = choose_shelves(self.dispatcher, self.folder, self.index, self.previous)
         if self.previous and any(map(self.index.held, self.plan.cells)):
             self.seconds = self.previous.timing.get("seconds", 0)
@@ -138,7 +141,7 @@ class Stages:
 
     def _begin(self) -> None:
         cells = [replace(cell, replicates=self.plan.config.replicates) for cell in self.plan.cells]
-        self.folder.begin(replace(record_of(self.plan), written=self.previous.written if self.previous else {}), cells)
+        self.folder.begin(replace(record_of(self.plan), written=self.own_files.written), cells)
 
     def compute_missing_work(self) -> None:
         """Compute what the store lacks, and check a sample of all that has not been checked before."""
@@ -148,7 +151,13 @@ class Stages:
             return self.reasons.get(method) or why_missing(plan, by_method[method], self.index, self.previous)
 
         filler = Filler(
-            self.dispatcher, self.index, self.folder.scratch, reason, self._begin, self.options.retry_failed
+            self.dispatcher,
+            self.index,
+            self.folder.scratch,
+            self.own_files,
+            reason,
+            self._begin,
+            self.options.retry_failed,
         )
         if precision := plan.config.precision:
             cells = [cell for cell in plan.cells if not shard or cell.condition % shard[1] == shard[0] - 1]
@@ -175,8 +184,7 @@ class Stages:
     def record(self) -> Record:
         """The record of the run, before its findings."""
         timing = {"finished": time.strftime("%Y-%m-%d %H:%M %Z"), "seconds": self.seconds}
-        written, notes = own_files(self.plan, self.index, self.previous)
-        return replace(record_of(self.plan), timing=timing, written=written, run_notes=self.notes + notes)
+        return replace(record_of(self.plan), timing=timing, written=self.own_files.written, run_notes=self.notes)
 
     def finish(self, outputs: Outputs, record: Record) -> None:
         """Put the outputs in place, with what they were made from."""

@@ -21,7 +21,7 @@ from simulator.store.folder import Folder
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "simulator"]
 WAIT = 120  # seconds, for anything that a test waits for
-CHECKS = 24  # the most calls of a method that its trial and the checks of a small run make
+CHECKS = 36  # the most calls of a method that its trial and the checks of a small run make
 
 VECTORISED = """
     import numpy as np

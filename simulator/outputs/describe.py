@@ -1,16 +1,12 @@
 """The record of a plan, and whether a folder's outputs were made from just that."""
 
 from simulator import __version__
-from simulator.errors import listing
 from simulator.plan.calls import SUPPLIED
 from simulator.plan.plan import Plan
 from simulator.store.folder import Folder
 from simulator.store.index import Index
 from simulator.store.record import Record, StudyDescription
-from simulator.study.dependencies import in_words
 from simulator.values import digest
-
-MAX_WRITTEN = 1000
 
 
 def record_of(plan: Plan) -> Record:
@@ -40,22 +36,6 @@ def record_of(plan: Plan) -> Record:
         data_files=plan.design.levels.files,
         versions=functions.versions | {"simulator": __version__},
     )
-
-
-def own_files(plan: Plan, index: Index, previous: Record | None) -> tuple[dict[str, str], list[str]]:
-    """The files that the study has written, and a note if it has read one that other code of its own wrote."""
-    written, read = dict(previous.written if previous else {}), set()
-    for part in sorted(index.parts, key=lambda part: part.provenance.generation):
-        for kind, _, name in (key.partition(" ") for key in part.provenance.dependencies):
-            if kind == "output":
-                written[name] = part.provenance.code_hash
-            elif kind == "file":
-                read.add((name, part.provenance.code_hash))
-    written = dict(list(written.items())[-MAX_WRITTEN:])
-    if not (old := sorted({name for name, code_hash in read if written.get(name, code_hash) != code_hash})):
-        return written, []
-    files = listing((in_words(f"file {name}") for name in old), 3)
-    return written, [f"The study read {files}, which it wrote before it was edited. If that is a cache, delete it."]
 
 
 def parts_hash(index: Index) -> str:

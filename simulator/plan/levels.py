@@ -14,6 +14,7 @@ from simulator.config.document import Document, Place
 from simulator.external.table import read_matrix
 from simulator.plan.calls import SUPPLIED
 from simulator.plan.cells import SUMMARY_COLUMNS
+from simulator.study.dependencies import opened
 from simulator.study.function import Function
 from simulator.values import Label, digest, leaves, plain, text
 
@@ -117,7 +118,7 @@ class Levels:
         for folder in (self.document.folder, Path.cwd()) if Path(leaf).suffix else ():
             if os.path.isfile(path := os.path.abspath(folder / leaf)):
                 if path not in self.files:
-                    with open(path, "rb") as file:
+                    with opened(path) as file:
                         self.files[path] = hashlib.file_digest(file, "sha256").hexdigest()
                 level.contents.append(self.files[path])
                 return path

@@ -42,7 +42,7 @@ class Auditor:
             self.note_generators()
 
     def _repeat(self, session: Session, index: int, pickled: bytes, rows: list[Rows], used_global: bool) -> None:
-        if (changed_state := session.has_changed_state()) or used_global:
+        if (changed_state := session.has_changed_state()) or used_global or session.context.draws_unseen:
             began = time.perf_counter()
             with session.simulation(index, pickled, stop=rows[0].stop) as again:
                 guards.require_same(rows, again.run(session.reserved))
@@ -53,5 +53,6 @@ class Auditor:
                             alone.keep_only(number, start, own.stop)
                             guards.require_same([own], alone.run(session.reserved))
             self._allowance -= time.perf_counter() - began
-            if not changed_state or len(rows) == 1:  # one method's effect on another may show only in rare replicates
+            # An unseen draw, or one method's effect on another, may show only in rare replicates.
+            if not session.context.draws_unseen and (not changed_state or len(rows) == 1):
                 self._sound |= {own.cell.key for own in rows}

@@ -1,4 +1,4 @@
-"""Refuse a vectorised study whose replicates share a draw with the others of their block."""
+"""Refuse a vectorised study whose replicates share draws with the others of their block."""
 
 import math
 
@@ -23,7 +23,16 @@ def require_independent(index: Index, cell: Cell, types: Types) -> None:
         return
     for name in [name for name in types if name != TIMING][:OUTCOMES]:
         values = index.read(cell, name, 0, 0, count)
-        if values.dtype == float and _blocks_differ(values, np.arange(len(values)) // size):
+        if values.dtype != float:
+            continue
+        blocks = np.flatnonzero(values == values) // size
+        _, position, counts = np.unique(values[values == values], return_inverse=True, return_counts=True)
+        if _repeat_within_blocks(blocks, position, counts):
+            raise InputError(
+                f"The replicates of {cell} are not independent: values of '{name}' repeat within the batches of "
+                "`generate`. Draw each replicate anew, and resample along the axis of its observations."
+            )
+        if _blocks_differ(blocks, position, counts):
             raise InputError(
                 f"The replicates of {cell} are not independent: '{name}' differs between the batches of `generate`. "
                 "Give every draw the `batch` axis, as in rng.normal(size=(batch, n)), or (batch, 1) for one value "
@@ -31,13 +40,24 @@ def require_independent(index: Index, cell: Cell, types: Types) -> None:
             )
 
 
-def _blocks_differ(values: np.ndarray, blocks: np.ndarray) -> bool:
-    """Kruskal and Wallis' test, with Laurent and Massart's bound on the tail of χ²."""
-    values, blocks = values[values == values], blocks[values == values]
-    _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
-    if len(values) - counts.max(initial=0) < 100:  # rare values are far from χ²
+def _repeat_within_blocks(blocks: np.ndarray, position: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether too many of the values that repeat do so in one block alone, by Hoeffding's bound.
+
+    `counts` says how often each distinct value occurs, and `position` which of them each replicate has.
+    """
+    if not (repeated := np.count_nonzero(counts > 1)):
         return False
-    ranks = (counts.cumsum() - counts / 2)[position] - len(values) / 2
+    pairs = np.unique(position * (blocks[-1] + 1) + blocks)
+    confined = np.count_nonzero((np.bincount(pairs // (blocks[-1] + 1)) == 1) & (counts > 1))
+    chance = ((np.bincount(blocks) / len(blocks)) ** 2).sum()  # that two replicates are in one block
+    return bool(confined > repeated * chance + math.sqrt(repeated * SURPRISE / 2))
+
+
+def _blocks_differ(blocks: np.ndarray, position: np.ndarray, counts: np.ndarray) -> bool:
+    """Kruskal and Wallis' test, with Laurent and Massart's bound on the tail of χ²."""
+    if len(blocks) - counts.max(initial=0) < 100:  # rare values are far from χ²
+        return False
+    ranks = (counts.cumsum() - counts / 2)[position] - len(blocks) / 2
     sizes = np.bincount(blocks)
     statistic = (np.bincount(blocks, ranks) ** 2 / np.maximum(sizes, 1)).sum() / np.mean(ranks**2)
     df = np.count_nonzero(sizes) - 1

@@ -45,7 +45,7 @@ class Caller:
                 array.setflags(write=False)
         return prepared
 
-    def call(self, call: Call, block: Any, *leading: Any, batch: int = 1) -> Any:
+    def call(self, call: Call, block: Any, *leading: Any, batch: int = 1, **more: Any) -> Any:
         """Make a call for the block that starts at this replicate, or with a generator given in its place."""
         arguments = call.arguments.copy()
         for name, value in call.arguments.items():
@@ -56,7 +56,7 @@ class Caller:
                 arguments[name] = block if type(block) is np.random.Generator else generator(call.stream, block)
             else:
                 arguments[name] = batch if name == "batch" else self.prepared.get()
-        result = self.names[call.function](*leading, **arguments)
+        result = self.names[call.function](*leading, **arguments, **more)
         if "prepared" in arguments and (copier := self.prepared.last_copier) and copier.generators:
             self.has_drawn_from_prepared |= _has_drawn(copier, arguments.get("rng"))
         return result

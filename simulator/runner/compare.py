@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from simulator.store import arrow
+from simulator.store.index import Span
 from simulator.store.parts import Rows
 
 TIMING = "seconds"  # the one outcome that may differ
@@ -24,7 +25,7 @@ def differing(rows: Rows, again: Rows, is_exact: bool = True) -> str | None:
     return None
 
 
-def failed(rows: Rows, start: int, stop: int) -> np.ndarray:
+def failed(rows: Rows | Span, start: int, stop: int) -> np.ndarray:
     """Which of the replicates start..stop failed."""
     mask = np.zeros(max(0, stop - start), bool)
     for incident in rows.incidents:

@@ -9,6 +9,7 @@ from simulator.plan.cells import Cell
 from simulator.plan.streams import LARGEST_BLOCK, block_of
 from simulator.runner import recheck
 from simulator.runner.blocks import require_independent
+from simulator.runner.caches import OwnFiles
 from simulator.runner.dispatch import Dispatcher
 from simulator.runner.guards import not_repeatable
 from simulator.runner.log import replay_command
@@ -30,13 +31,14 @@ class Filler:
         dispatcher: Dispatcher,
         index: Index,
         scratch: Path,
+        own_files: OwnFiles,
         reason: Callable[[str], str],
         on_work: Callable[[], None],
         retries_failed: bool = False,
     ) -> None:
         self.dispatcher, self.plan, self.index = dispatcher, dispatcher.plan, index
         self.reason, self.on_work, self.retries_failed = reason, on_work, retries_failed
-        self.runner = Runner(dispatcher, index, scratch)
+        self.runner = Runner(dispatcher, index, scratch, own_files)
         self.computed, self.seconds = 0, 0.0
         self._explained: set[str] = set()
         self._generation = index.next_generation()

@@ -106,9 +106,9 @@ def require_fresh_draws(simulation: Simulation, fixes_a_seed: bool, methods_used
         cause = "a generator in what `prepare` returned starts from the same state on each call"
     elif (fixes_a_seed or first.used_global) and _blocks_repeat(simulation, first.data, second.data, batch):
         cause = cause or "`generate` draws from a generator with a fixed seed"
-    elif is_constant and is_deterministic and (fixes_a_seed or methods_used_global):
+    elif is_constant and (fixes_a_seed or (methods_used_global and is_deterministic)):
         if have_equal_state(first.data, second.data):
-            cause = cause or "nothing draws from `rng`, but from a generator with a fixed seed"
+            cause = cause or "`generate` does not draw from `rng`, and a generator has a fixed seed"
     if cause:
         where = describe(work.analyses[0].cell.levels) or "the only condition"
         raise InputError(
@@ -130,32 +130,41 @@ def _blocks_repeat(simulation: Simulation, first: Any, second: Any, batch: int) 
 
 
 def require_prepared_unspent(simulation: Simulation) -> None:
-    """Refuse a `generate` that takes items out of `prepared`, since every replicate would get the same ones."""
+    """Refuse a `generate` that takes items out of `prepared`, or counts in it: each replicate would start anew."""
     caller, call, is_spent = simulation.caller, simulation.work.generation.generate, False
     if "prepared" in call.supplied:
         with suppress(Exception), warnings.catch_warnings(action="ignore"):
-            before = _stock(prepared := caller.prepared.get())
-            others = tuple(name for name in call.supplied if name != "prepared")
-            given = {"rng": generator(call.stream, 0), "batch": min(BATCH, simulation.largest)}
-            arguments = caller.own_copy(call.arguments) | {name: given[name] for name in others}
-            caller.context.copy().run(caller.names[call.function], prepared=prepared, **arguments)
-            is_spent = _stock(prepared) < before
+            before = _tallies(prepared := caller.prepared.get())
+            keeping = call._replace(supplied=tuple(name for name in call.supplied if name != "prepared"))
+
+            def generate() -> Any:
+                batch = min(BATCH, simulation.largest)
+                return caller.own_copy(
+                    caller.context.copy().run(caller.call, keeping, 0, batch=batch, prepared=prepared)
+                )
+
+            first = generate()
+            is_spent = _tallies(prepared) != before and not have_equal_state(first, generate())
     if is_spent:
         raise InputError(
-            "The replicates repeat: `generate` takes items out of what `prepare` returned, and each call gets all of "
-            "it afresh. Draw what differs between replicates in `generate`, from its `rng`."
+            "The replicates repeat: `generate` takes items out of what `prepare` returned, or counts its calls there, "
+            "and each call gets all of it afresh. Draw what differs between replicates in `generate`, from its `rng`."
         )
 
 
-def _stock(value: Any, depth: int = 2) -> int:
-    """How many items are left in the lists and iterators that a value is or holds."""
+def _tallies(value: Any, depth: int = 2) -> list[Any]:
+    """The counters in a value, and how far its lists and iterators have been used."""
     if inspect.isgenerator(value):
-        return inspect.getgeneratorstate(value) == inspect.GEN_CREATED
+        return [inspect.getgeneratorstate(value)]
+    if isinstance(value, Iterator) and not operator.length_hint(value):
+        return [object()]  # it does not say, so it may have moved
+    if type(value) is int or (type(value) is list and len(value) == 1 and type(value[0]) is int):
+        return [str(value)]
     if isinstance(value, list | deque | set | Iterator):
-        return operator.length_hint(value)
+        return [operator.length_hint(value)]
     inside = value if isinstance(value, dict | tuple) else getattr(value, "__dict__", {})
     items = inside.values() if isinstance(inside, Mapping) else inside
-    return sum(_stock(item, depth - 1) for item in islice(items, 100)) if depth else 0
+    return [own for item in islice(items, 100) for own in _tallies(item, depth - 1)] if depth else []
 
 
 def require_replicates_apart(simulation: Simulation, reserved: dict[str, list[str]]) -> None:

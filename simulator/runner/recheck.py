@@ -1,20 +1,24 @@
 """Compute a few stored replicates again, and compare. This catches what no record of code and files can."""
 
-from collections.abc import Iterator
-from itertools import chain, zip_longest
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, zip_longest
+from typing import NamedTuple, TypeVar
+
+import numpy as np
 
 from simulator.errors import RunError
 from simulator.plan.cells import Cell
 from simulator.plan.streams import block_of
-from simulator.runner.compare import differing, failed
+from simulator.runner.compare import TIMING, differing, failed
 from simulator.runner.dispatch import Dispatcher
 from simulator.runner.tasks import processor
 from simulator.runner.work import PREPARE, Stopped, Work
 from simulator.store.index import Index, Span
 from simulator.store.parts import Rows
 
+T = TypeVar("T")
 FEW, MANY = 8, 256  # replicates of each method: a few, and more where they are only a hundredth of those stored
+SEARCHED, OUTCOMES = 4096, 8  # the replicates and the outcomes of a cell that are searched for unusual values
 OVERHEAD = 0.001  # seconds for each work, besides its calls
 
 
@@ -24,23 +28,33 @@ class Mismatch(NamedTuple):
 
 
 def sample(dispatcher: Dispatcher, index: Index, cells: list[Cell], seconds: float) -> list[Work]:
-    """Stored replicates of one method that between them cover each level, as far as about this much time allows."""
+    """Stored replicates of one method, as far as about this much time allows.
+
+    Between them they cover each level. Some are the last that a worker computed, and some are unusual.
+    """
     stored = {cell: spans for cell in cells if (spans := index.held(cell))}
     total = sum(span.stop - span.start for spans in stored.values() for span in spans)
     wanted = max(min(FEW, total // 10), min(MANY, total // 100))
     cheapest_first = sorted(stored, key=lambda cell: _seconds(stored[cell][-1]))
     chosen = cheapest_first if len(stored) <= wanted and total < 10**4 else list(_covering(cheapest_first))
-    blocks = {cell: _blocks(stored[cell], max(1, wanted // len(chosen))) for cell in chosen}
-    works = []
-    for turn in range(max(map(len, blocks.values()), default=0)):
-        for cell in chosen:
-            for span, start, stop in blocks[cell][turn : turn + 1]:
-                cost = OVERHEAD + span.cost.replicate * _block_size(span, start) + (0 if turn else span.cost.prepare)
-                if cost <= seconds:
-                    seconds -= cost
-                    analysis = dispatcher.plan.analyses[cell]
-                    works.append(Work(dispatcher.plan.generations[cell.condition], (analysis,), start, stop))
+    last = _in_turn([(cell, *own) for own in _blocks(stored[cell], max(1, wanted // len(chosen)))] for cell in chosen)
+    unusual = islice(_in_turn(_unusual(index, cell) for cell in chosen[:FEW]), min(wanted, total // 100))
+    works, prepared = [], set()
+    for cell, span, start, stop in [*islice(last, len(chosen)), *unusual, *last]:
+        cost = (
+            OVERHEAD + span.cost.replicate * _block_size(span, start) + (0 if cell in prepared else span.cost.prepare)
+        )
+        if cost <= seconds:
+            seconds -= cost
+            prepared.add(cell)
+            analysis = dispatcher.plan.analyses[cell]
+            works.append(Work(dispatcher.plan.generations[cell.condition], (analysis,), start, stop))
     return works
+
+
+def _in_turn(groups: Iterable[Iterable[T]]) -> Iterator[T]:
+    """The first of each group, then the second of each, and so on."""
+    return filter(None, chain.from_iterable(zip_longest(*groups)))
 
 
 def _block_size(span: Span, replicate: int) -> int:
@@ -65,12 +79,28 @@ def _covering(cells: list[Cell]) -> Iterator[Cell]:
 def _blocks(spans: list[Span], replicates: int) -> list[tuple[Span, int, int]]:
     """Blocks that hold about this many replicates: the last of each span, whose worker had done the most before."""
     found = []
-    for block in filter(None, chain.from_iterable(zip_longest(*map(_last_blocks, reversed(spans))))):
+    for block in _in_turn(map(_last_blocks, reversed(spans))):
         found.append(block)
         replicates -= block[2] - block[1]
         if replicates <= 0:
             break
     return found
+
+
+def _unusual(index: Index, cell: Cell) -> list[tuple[Cell, Span, int, int]]:
+    """Single replicates that may have taken a rare branch: those with a warning, or an extreme or missing outcome."""
+    spans = index.held(cell, 0, stop := min(cell.replicates, SEARCHED))
+    if not spans or spans[0].largest_block > 1:  # a block has many replicates anyway
+        return []
+    is_sound = np.concatenate([~failed(span, span.start, span.stop) for span in spans])
+    sound = np.concatenate([np.arange(span.start, span.stop) for span in spans])[is_sound]
+    found = [ranges[0][0] for incident, ranges in index.incidents(cell) if incident.kind == "warning"][:2]
+    for name in islice(spans[0].part.types, OUTCOMES):
+        values = index.read(cell, name, 0, 0, stop)[is_sound]
+        if name != TIMING and values.dtype == float and len(values):
+            order = sound[np.argsort(values)].tolist()  # missing values come last
+            found += [order[0], order[int(np.count_nonzero(values == values)) - 1], order[-1]]
+    return [(cell, index.held(cell, own, own + 1)[0], own, own + 1) for own in dict.fromkeys(found) if own in sound]
 
 
 def _last_blocks(span: Span) -> Iterator[tuple[Span, int, int]]:
@@ -98,6 +128,10 @@ def mismatches(dispatcher: Dispatcher, index: Index, works: list[Work], is_plain
     seconds = sum(_stored(index, work)[1].cost.replicate * work.size for work in works)
     count = min(len(works), dispatcher.pool.workers(), 1 + int(seconds))
     tasks = [works[len(works) * i // count : len(works) * (i + 1) // count] for i in range(count)]
+    if (
+        is_plain and len({work.analyses[0].cell.method for work in works}) > 1
+    ):  # and forwards, for a later method's traces
+        tasks += filter(None, [[work for work in works[::-1] if not work.generation.is_vectorised]])
     results = dispatcher.pool.map(lambda task: _recompute(dispatcher, task, is_plain), tasks)
     recomputed = [pair for result in results for pair in result]
     wanted = [_stored(index, work) for work, _ in recomputed]

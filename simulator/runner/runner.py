@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from simulator.errors import RunError, Unfinished, listing
+from simulator.runner.caches import OwnFiles
 from simulator.runner.dispatch import Dispatcher
 from simulator.runner.schedule import Queue
 from simulator.runner.tasks import Done, NewPart
@@ -23,9 +24,9 @@ MAX_NAMED_SLOW = 5
 class Runner:
     """Threads take tasks from one queue, wait for their workers, and store the results, one thread at a time."""
 
-    def __init__(self, dispatcher: Dispatcher, index: Index, scratch: Path) -> None:
+    def __init__(self, dispatcher: Dispatcher, index: Index, scratch: Path, own_files: OwnFiles) -> None:
         self.dispatcher, self.pool, self.index, self.scratch = dispatcher, dispatcher.pool, index, scratch
-        self.queue = Queue()
+        self.own_files, self.queue = own_files, Queue()
         self.out_of_memory: list[str] = []  # the calls that were left undone, in words
         self._generation = index.next_generation()
         self._slow: list[Work] = []  # put off until nothing else is left
@@ -94,6 +95,7 @@ class Runner:
         """Commit a task's parts, and put back the work that it had no time for."""
         for part in done.parts:
             self._confirm(part)
+            self.own_files.note(part.dependencies)
         for part in done.parts:
             path = part.contents if isinstance(part.contents, Path) else self.scratch / "part"
             if isinstance(part.contents, bytes):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from simulator.errors import RunError, user_traceback
+from simulator.errors import InputError, RunError, user_traceback
 from simulator.plan.calls import Call
 from simulator.runner.caller import Caller
 from simulator.runner.incidents import is_machine_fault
@@ -18,6 +18,7 @@ from simulator.runner.work import PREPARE, Work
 from simulator.study.code import Code
 from simulator.study.dependencies import Line
 from simulator.study.recorder import Recorder
+from simulator.study.scratch import ScratchFiles
 from simulator.study.state import ModuleState
 from simulator.values import describe, leaves
 
@@ -30,6 +31,7 @@ class Context(NamedTuple):
     strings: set[tuple[str, Line]]  # in the code that is run
     lines: dict[str, dict[str, list[tuple[int, int]]] | None]  # for each method, the code that works for it
     fixes_a_seed: bool  # `generate` seeds a generator of its own
+    draws_unseen: bool  # some function may draw from a generator that is neither `rng` nor one of the global two
     versions: dict[str, str]  # for a worker on another machine to confirm
     data_files: dict[str, str]  # where the worker finds each data file that the config names
     fields: dict[str, pa.Schema]  # each method's factor and option columns
@@ -39,13 +41,16 @@ class Context(NamedTuple):
 class Session:
     """Loads the study, and loads it again whenever what it did for one condition could reach the next.
 
-    `announcer` gives the Announce for a work, by its index in the task.
+    `announcer` gives the Announce for a work, by its index in the task, and `block` is as for ScratchFiles.
     """
 
-    def __init__(self, context: Context, announcer: Callable[[int], Announce], now: float) -> None:
+    def __init__(
+        self, context: Context, announcer: Callable[[int], Announce], block: Callable[[], int | None], now: float
+    ) -> None:
         self.context, self.announcer = context, announcer
         planned = replace(context.code, sources=dict(context.code.sources))  # loading may add modules to the original
         self.recorder = Recorder(planned, context.data_files.values())
+        self.recorder.scratch = ScratchFiles(block)
         self.recorder.begin_task(now)
         self.reserved = {method: [*fields.names, "replicate"] for method, fields in context.fields.items()}
         self.timing = Timing(context.timeout)
@@ -93,6 +98,11 @@ class Session:
                 if work.generation.key not in self._largest:
                     self._largest[work.generation.key] = caller.largest_block(work.generation)
                 yield Simulation(caller, work, self._largest[work.generation.key], self.timing, announce)
+        if path := self.recorder.scratch.shared:
+            raise InputError(
+                f"Replicate after replicate writes {path} and uses it, so workers would overwrite each other's. "
+                "Give each call a folder of its own: `with tempfile.TemporaryDirectory() as folder:`."
+            )
 
     def _prepared(self, work: Work) -> Caller:
         if self._caller is None or self._caller.key != work.generation.prepare_key:

@@ -26,7 +26,7 @@ from simulator.runner import guards
 from simulator.runner.audit import Auditor
 from simulator.runner.session import Context, Session
 from simulator.runner.simulation import MAX_BYTES, Announce
-from simulator.runner.work import IDLE, POSITION, Position
+from simulator.runner.work import IDLE, POSITION, PREPARE, Position
 from simulator.store.parts import Incident, OutcomeType, Provenance, Rows, write_part
 from simulator.study.code import MAIN, Code
 from simulator.study.dependencies import Dependencies
@@ -108,6 +108,10 @@ class Worker:
         position = Position(*POSITION.unpack_from(self._position))
         return None if position.step == IDLE else position
 
+    def _block(self) -> int | None:
+        position = self.position()
+        return position.block_start if position and position.step != PREPARE else None
+
     def find_spec(self, *_: Any) -> None:
         """As a finder of modules, restart the call's clock at each import, so that imports do not count against it."""
         if position := self.position():
@@ -137,7 +141,7 @@ class Worker:
         now = self._folder.stat().st_mtime
         if self._session is None:
             _confirm_versions(context.versions)
-            self._session = Session(context, self.announcer, now)
+            self._session = Session(context, self.announcer, self._block, now)
             if not context.code.pickled:
                 (self._folder / f"{MAIN}.py").write_text(_STUB)
                 (self._folder / f"{MAIN}.py.pickle").write_bytes(pickle.dumps(context.code))

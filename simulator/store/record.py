@@ -41,7 +41,7 @@ class Record:
     shelves: dict[str, str] = field(default_factory=dict)  # by method
     data_files: dict[str, str] = field(default_factory=dict)
     dependencies: dict[str, str] = field(default_factory=dict)  # of exact values, measures and drawings
-    written: dict[str, str] = field(default_factory=dict)  # the study's own files, with the code_hash that wrote each
+    written: dict[str, list[str]] = field(default_factory=dict)  # the study's own files: see runner/caches.py
     versions: dict[str, str]
     timing: dict[str, Any] = field(default_factory=dict)
     run_notes: list[str] = field(default_factory=list)

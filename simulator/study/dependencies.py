@@ -9,13 +9,15 @@ A dependency is a key, "KIND NAME", and a state. The kinds are:
     status    the size and the time of a file
     absent    a path that it looked for and did not find
     variable  an environment variable
-    output    a file that it wrote, which is therefore none of the above
+    output    a file that it wrote, which is therefore none of the above; its state is the function that wrote it
 """
 
 import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from io import FileIO
 from itertools import islice
 
 from xxhash import xxh3_64
@@ -89,7 +91,7 @@ class Surroundings:
         status = os.stat(path)
         signature = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
         if path not in self._hashes or self._hashes[path][0] != signature:
-            with open(path, "rb") as file:
+            with opened(path) as file:
                 self._hashes[path] = signature, hashlib.file_digest(file, xxh3_64).hexdigest()  # type: ignore[arg-type]
         return self._hashes[path][1]
 
@@ -101,6 +103,25 @@ class Surroundings:
         inputs = [(key, state) for key, state in pairs if key.partition(" ")[2].rstrip(os.sep) not in written]
         now = {key: self.state(key) for key in dict(inputs)}
         return sorted({key for key, state in inputs if now[key] != state})
+
+
+_DATABASES: dict[tuple[int, int], FileIO] = {}
+
+
+@contextmanager
+def opened(path: str) -> Iterator[FileIO]:
+    """A file, to read. A SQLite database is never closed, since that would free this process's own locks on it."""
+    status = os.stat(path)
+    file = _DATABASES.get(identity := (status.st_dev, status.st_ino)) or FileIO(path)
+    file.seek(0)
+    if file.read(16) == b"SQLite format 3\0":
+        _DATABASES[identity] = file
+    file.seek(0)
+    try:
+        yield file
+    finally:
+        if identity not in _DATABASES:
+            file.close()
 
 
 def in_words(key: str) -> str:

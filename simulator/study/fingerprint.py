@@ -37,6 +37,7 @@ class Fingerprint:
     evaluates_text: bool = False
     distinct_seeds: float = math.inf
     fixes_a_seed: bool = False
+    draws_unseen: bool = False
 
 
 class Fingerprinter:
@@ -177,6 +178,7 @@ class Fingerprinter:
             evaluates_text=evaluates_text,
             distinct_seeds=min((statement.distinct_seeds for statement in reached), default=math.inf),
             fixes_a_seed=any(statement.fixes_a_seed for statement in reached),
+            draws_unseen=any(statement.draws_unseen for statement in reached),
         )
 
     def _reach(self, roots: list[Statement], evaluates_text: bool) -> tuple[set[Statement], set[Statement]]:

@@ -1,8 +1,7 @@
 """Record the files, folders, programs and environment variables that a study uses while it runs.
 
-Python's audit events show most of them. Looking for a file and reading a variable raise none, so `os.stat` and
-`os.environ` are watched while the study's code runs. What a compiled library or another program opens is invisible,
-so the files that the study and its scripts name count as used.
+`events.py` says what Python does. What a compiled library or another program opens is invisible, so the files that the
+study and its scripts name count as used.
 """
 
 import glob
@@ -11,14 +10,11 @@ import math
 import os
 import re
 import shutil
-import sys
-import sysconfig
 import tempfile
-import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, suppress
 from itertools import islice
 from types import FrameType
 from typing import Any
@@ -32,15 +28,15 @@ from simulator.study.dependencies import (
     files_within,
     holds_results,
     is_tracked_variable,
+    opened,
 )
-from simulator.study.libraries import LIBRARY_FOLDERS, STANDARD_LIBRARY
+from simulator.study.events import called_function, calling_line, is_installed, is_users_frame, listening
+from simulator.study.scratch import ScratchFiles
 
 MAX_FILES_IN_FOLDER = 100  # beyond this, their folder is recorded as a whole
 MAX_NAMED_FILES = 1000
 MAX_OUTPUTS = 100
 
-_SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/run", "/bin", "/sbin", "/lib", "/usr/bin", "/usr/lib", "/usr/share")
-_INSTALLED = tuple(os.path.join(folder, "") for folder in (*_SYSTEM, STANDARD_LIBRARY, sysconfig.get_path("scripts")))
 _SCRIPTS = (".py", ".r", ".sh", ".jl", ".m", ".stan", ".do", ".pl")
 _WRITES = os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_CREAT
 _CD = re.compile(r"\b(?:cd|pushd|setwd|chdir)[ (\"']+([\w./-]+)")
@@ -60,26 +56,16 @@ class Recorder:
         self._states: Dependencies = {}
         self._lines: dict[str, set[Line]] = defaultdict(set)
         self._unsettled: dict[str, set[Line]] = defaultdict(set)  # may yet turn out to be the study's own output
-        self._written: dict[str, None] = {}
+        self._written: dict[str, str] = {}  # with the function that was being called
         self._files_in: Counter[str] = Counter()
         self._scanned: set[tuple[str, Line]] = set()
         self._began = math.inf
-        self._busy = threading.local()
+        self.scratch = ScratchFiles()
         self._iterating: tuple[Any, int] | None = None
 
-    @contextmanager
-    def recording(self) -> Iterator[None]:
+    def recording(self) -> AbstractContextManager[None]:
         """Record what is used meanwhile, in any thread."""
-        global _recorder
-        if _recorder is not None:
-            yield
-            return
-        _add_audit_hook()
-        _recorder, os.stat, os.environ.__class__ = self, _watched_stat, _WatchedEnviron
-        try:
-            yield
-        finally:
-            _recorder, os.stat, os.environ.__class__ = None, _STAT, _ENVIRON
+        return listening(self)
 
     def begin_task(self, now: float) -> None:
         """Take files that change from now on for the study's own output. `now` is a time as files are given it."""
@@ -124,7 +110,7 @@ class Recorder:
             return any(first <= line[1] <= last for first, last in lines[line[0]])
 
         used = {key: state for key, state in self._states.items() if any(map(concerns, self._lines[key]))}
-        return used | {f"output {name}": "" for name in self._written}
+        return used | {f"output {name}": function for name, function in self._written.items()}
 
     def _settle(self) -> None:
         """Keep what was named or looked for, unless the study has made or changed it since."""
@@ -139,7 +125,7 @@ class Recorder:
                 self._keep(key, line)
         self._unsettled.clear()
         existing = (name for name in self._written if os.path.exists(self.surroundings.path_of(name)))
-        self._written = dict.fromkeys(islice(existing, MAX_OUTPUTS))
+        self._written = {name: self._written[name] for name in islice(existing, MAX_OUTPUTS)}
 
     def _keep(self, key: str, line: Line) -> None:
         if key not in self._states:
@@ -151,7 +137,7 @@ class Recorder:
 
     def _is_new(self, path: str) -> bool:
         with suppress(OSError):
-            return self._began <= _STAT(path).st_mtime <= time.time() + 1
+            return self._began <= os.stat(path).st_mtime <= time.time() + 1
         return False
 
     def _name(self, path: Any) -> str | None:
@@ -160,33 +146,26 @@ class Recorder:
             return None
         path = os.fsdecode(path)
         full = os.path.abspath(path)
-        if _is_installed(full) or "__pycache__" in full or full in self._data_files:
+        if is_installed(full) or "__pycache__" in full or full in self._data_files:
             return None
         if full.startswith(os.environ.get("NUMBA_CACHE_DIR", "\0")):
             return None
         return self.surroundings.name_of(path)
 
-    def handle(self, handler: Callable[..., None], *arguments: Any) -> None:
-        """Pass an event to its handler, unless it comes from a handler's own look at a file."""
-        if not getattr(self._busy, "flag", False):
-            self._busy.flag = True
-            try:
-                with suppress(OSError, ValueError):  # the study's own call will raise it
-                    handler(self, *arguments)
-            finally:
-                self._busy.flag = False
-
     def on_open(self, path: Any, mode: Any, flags: int) -> None:
         if flags & _WRITES:
-            self.on_rename(None, path)
+            self._note_output(path, is_appended=bool(flags & os.O_APPEND))
         elif (name := self._name(path)) and not self._is_source(os.path.abspath(os.fsdecode(path))):
-            line, is_importing = _caller()
+            line, is_importing = calling_line()
             if not is_importing:
                 self._note_file(name, line)
+                self.scratch.note_read(os.path.abspath(os.fsdecode(path)), self._is_new(path))
 
     def on_rename(self, source: Any, target: Any, *_: Any) -> None:
-        if name := self._name(target):
-            self._written[name] = None
+        self._note_output(target, is_appended=False)
+
+    def on_temporary(self, path: Any) -> None:
+        self.scratch.note_temporary(os.path.abspath(os.fsdecode(path)))
 
     def on_listing(self, path: Any) -> None:
         self._note_unsettled("listing", path or ".")
@@ -212,8 +191,10 @@ class Recorder:
 
     def on_process(self, executable: Any, words: Any, cwd: Any = None, *_: Any) -> None:
         words = [os.fsdecode(word) for word in (words if isinstance(words, list | tuple) else [words])]
-        line, is_importing = _caller()
+        line, is_importing = calling_line()
         folder = os.path.abspath(cwd) if isinstance(cwd, str | os.PathLike) else os.getcwd()
+        if not is_importing:
+            self.scratch.note_program()
         if not is_importing and len(self._scanned) < 100 * MAX_NAMED_FILES:
             for word in words:
                 if (word, line) not in self._scanned:
@@ -232,16 +213,22 @@ class Recorder:
             if frame.f_code.co_name in ("copy", "__iter__") and name is not None:
                 return
             frame = frame.f_back
-        if frame is None or not _is_users_frame(frame):
+        if frame is None or not is_users_frame(frame):
             return
         if name is None:
             self._iterating = (frame.f_code, frame.f_lasti)
         elif self._iterating != (frame.f_code, frame.f_lasti) and is_tracked_variable(name):
             self._keep(f"variable {name}", (frame.f_code.co_filename, frame.f_lineno))
 
+    def _note_output(self, path: Any, is_appended: bool) -> None:
+        if name := self._name(path):
+            self._written[name] = "" if is_appended else called_function()
+            if not is_appended:
+                self.scratch.note_write(os.path.abspath(os.fsdecode(path)))
+
     def _note_unsettled(self, kind: str, path: Any) -> None:
         if (name := self._name(path)) and len(self._unsettled) < 10 * MAX_NAMED_FILES:
-            line, is_importing = _caller()
+            line, is_importing = calling_line()
             if not is_importing and (kind == "listing" or line):
                 self._unsettled[f"{kind} {name}"].add(line)
 
@@ -272,9 +259,10 @@ class Recorder:
                 self._unsettled[f"tree {name}"].add(line)
         elif os.path.isfile(path) and line not in (lines := self._unsettled[f"named {name}"]):
             lines.add(line)
-            with suppress(OSError), open(path, errors="replace") as file:
-                if path.lower().endswith(_SCRIPTS) or file.read(2) == "#!":
-                    self._note_script(file.read(10**6), [os.path.dirname(path), os.getcwd()], line)
+            with suppress(OSError), opened(path) as file:
+                if path.lower().endswith(_SCRIPTS) or file.read(2) == b"#!":
+                    text = file.read(10**6).decode(errors="replace")
+                    self._note_script(text, [os.path.dirname(path), os.getcwd()], line)
 
     def _is_data_folder(self, path: str) -> bool:
         places = (self.surroundings.folder, os.getcwd(), tempfile.gettempdir(), os.path.expanduser("~"))
@@ -300,80 +288,5 @@ class Recorder:
                 self._note_matches(token, line, may_grow=False)
 
 
-def _is_installed(path: str) -> bool:
-    return path.startswith(_INSTALLED) or any(f"{os.sep}{name}{os.sep}" in path + os.sep for name in LIBRARY_FOLDERS)
-
-
 def _is_mixin(frame: FrameType) -> bool:
     return "_collections_abc" in frame.f_code.co_filename
-
-
-def _is_users_frame(frame: FrameType) -> bool:
-    path = frame.f_code.co_filename
-    return not (path.startswith("<frozen") or _is_installed(path) or is_ours(path))
-
-
-def _caller() -> tuple[Line, bool]:
-    """The nearest line of the user's code on the stack, and whether an import lies between it and here."""
-    frame, is_importing = inspect.currentframe(), False
-    while frame and (not _is_users_frame(frame) or frame.f_code.co_filename.startswith("<")):
-        is_importing |= "importlib" in frame.f_code.co_filename
-        frame = frame.f_back
-    return (frame.f_code.co_filename, frame.f_lineno) if frame else None, is_importing
-
-
-_HANDLERS: dict[str, Callable[..., None]] = {
-    "open": Recorder.on_open,
-    "os.rename": Recorder.on_rename,
-    "os.listdir": Recorder.on_listing,
-    "os.scandir": Recorder.on_listing,
-    "exec": Recorder.on_exec,
-    "import": Recorder.on_import,
-    "ctypes.dlopen": Recorder.on_load,
-    "sqlite3.connect": Recorder.on_load,
-    "subprocess.Popen": Recorder.on_process,
-    "os.posix_spawn": Recorder.on_process,
-    "os.system": Recorder.on_shell,
-}
-_recorder: Recorder | None = None
-_hooks: list[Any] = []
-_STAT, _ENVIRON = os.stat, type(os.environ)
-
-
-def _add_audit_hook() -> None:
-    """A hook cannot be removed, so a process gets one, which is idle unless a recorder is at work."""
-
-    def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        if event in _HANDLERS and _recorder:
-            _recorder.handle(_HANDLERS[event], *arguments)
-
-    if not _hooks:
-        _hooks.append(hook)
-        sys.addaudithook(hook)
-
-
-def _watched_stat(path: Any, **options: Any) -> os.stat_result:
-    try:
-        status = _STAT(path, **options)
-    except FileNotFoundError:
-        if _recorder:
-            _recorder.handle(Recorder.on_absence, path)
-        raise
-    frame = inspect.currentframe()
-    while frame and frame.f_code.co_name in ("_watched_stat", "stat", "getmtime", "getctime", "getsize"):
-        frame = frame.f_back
-    if _recorder and frame and _is_users_frame(frame):  # and not a library that only asks whether it exists
-        _recorder.handle(Recorder.on_status, path)
-    return status
-
-
-class _WatchedEnviron(_ENVIRON):  # type: ignore[misc, valid-type]
-    def __getitem__(self, name: str) -> str:
-        if _recorder and isinstance(name, str):
-            _recorder.handle(Recorder.on_variable, name)
-        return super().__getitem__(name)
-
-    def __iter__(self) -> Iterator[str]:
-        if _recorder:
-            _recorder.handle(Recorder.on_variable, None)
-        return super().__iter__()

@@ -40,6 +40,7 @@ class Statement:
     holds_state: bool = False  # what it defines can change afterwards
     distinct_seeds: float = math.inf  # that it can draw for a generator of its own
     fixes_a_seed: bool = False
+    draws_unseen: bool = False  # from a generator without a seed, or from that of compiled code
 
 
 @functools.lru_cache(maxsize=128)
@@ -89,6 +90,8 @@ def _describe(node: ast.stmt, module: str, package: str) -> Statement:
     statement.fixes_a_seed &= isinstance(node, _DEFINITIONS) or is_kept_for_later  # else it only makes a constant
     decorators = [getattr(own, "func", own) for own in getattr(node, "decorator_list", [])]
     statement.is_handed_over = any(ast.unparse(own).rpartition(".")[2] not in _WRAPPERS for own in decorators)
+    is_compiled = any(ast.unparse(own).endswith(("jit", "vectorize")) for own in decorators)
+    statement.draws_unseen |= is_compiled and "random" in statement.attributes | statement.uses
     statement.assigns_a_call = has_call and not isinstance(node, _DEFINITIONS)
     statement.holds_state |= any(isinstance(inner, _MUTABLE) for inner in evaluated) or _may_cache(node)
     return statement
@@ -114,6 +117,7 @@ def _note(statement: Statement, node: ast.AST, package: str) -> None:
     elif isinstance(node, ast.Attribute):
         statement.attributes.add(node.attr)
     elif isinstance(node, ast.Call):
+        statement.draws_unseen |= _name_of(node) in _SEEDERS and _seeds(node) in ([], ["None"])
         for seed in _seeds(node):
             statement.fixes_a_seed |= not re.search(r"\brng\b|^None$", seed)
             if drawn := _DRAWN_SEED.fullmatch(seed):
@@ -135,11 +139,14 @@ def _note(statement: Statement, node: ast.AST, package: str) -> None:
                 statement.uses.update("".join(c if c.isalnum() or c == "_" else " " for c in inner.value).split())
 
 
+def _name_of(call: ast.Call) -> str:
+    return getattr(call.func, "attr", getattr(call.func, "id", ""))
+
+
 def _seeds(call: ast.Call) -> list[str]:
     """The arguments with which a call seeds a generator, as text."""
-    name = getattr(call.func, "attr", getattr(call.func, "id", ""))
     seeds = [keyword.value for keyword in call.keywords if keyword.arg in ("seed", "random_state", "rng")]
-    if name in _SEEDERS:
+    if _name_of(call) in _SEEDERS:
         seeds += call.args
     return list(map(ast.unparse, seeds))
 

@@ -372,6 +372,8 @@ def test_a_fixed_seed_is_found_where_it_is_kept(lab, draw):
         ("list(X)", "prepared.pop()"),
         ("iter(X)", "next(prepared)"),
         ("{'rows': (x for x in X)}", "next(prepared['rows'])"),
+        ("__import__('itertools').cycle(X)", "next(prepared)"),
+        ("{'X': X, 'i': 0}", "prepared.update(i=prepared['i'] + 1) or prepared['X'][prepared['i']]"),
     ],
 )
 def test_taking_items_out_of_prepared_is_refused(lab, stock, take):
@@ -412,3 +414,52 @@ def test_an_edit_of_a_wrapped_partial_is_computed(lab):
         return simulator.run(config, lab.out, 1, report=False).replicates("capped").x.max()
 
     assert [run(2.6), run(2.5)] == [2.6, 2.5]
+
+
+@pytest.mark.parametrize("draw", ["np.resize(x[:100], x.shape)", "rng.choice(x, batch)"])
+def test_replicates_that_repeat_within_a_block_are_refused(lab, draw):
+    lab.edit("return rng.normal(shift, 1, (batch, n))", f"x = rng.normal(size=(batch, n)); return {draw}")
+    assert "repeat within the batches" in lab.refusal(replicates=1000)
+
+
+@pytest.mark.parametrize("values", [2, 50, 1000, 100_000])
+def test_values_that_repeat_by_chance_are_not_refused(lab, values):
+    lab.edit("rng.normal(shift, 1, (batch, n))", f"rng.integers({values}, size=(batch, 1)).repeat(n, 1)")
+    assert lab.run(replicates=2048).summary.used[0] == 2048
+
+
+def test_data_from_a_fixed_seed_are_refused_also_if_the_method_draws(lab):
+    lab.study(ONE_BY_ONE, "def generate(rng, n): return np.random.default_rng(1).normal(size=n)")
+    assert "fixed seed" in lab.refusal(methods=["noisy"])
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        "def draw(): return np.random.default_rng().random()",
+        "import numba\n@numba.njit\ndef draw(): return np.random.random()",
+    ],
+    ids=["unseeded", "numba"],
+)
+def test_a_rare_draw_from_an_unseen_generator_is_refused(lab, draw):
+    lab.study(ONE_BY_ONE, draw, "def mean(data): return {'x': draw() if data[0] > 2.3 else data[1]}")
+    assert "repeated" in lab.refusal(replicates=1000)
+
+
+@pytest.mark.parametrize("methods", [["median", "mean"], ["mean", "median"]])
+def test_a_librarys_setting_that_matters_in_rare_replicates_is_refused(lab, methods):
+    spoil = "def median(data): return {'x': csv.field_size_limit(5) * 0}"
+    look = "def mean(data): return {'x': csv.field_size_limit() if data[0] > 2.5 else data[1]}"
+    lab.study("import csv", ONE_BY_ONE, spoil, look)
+    assert "leaves something behind" in lab.refusal(methods=methods, replicates=1000)
+
+
+@pytest.mark.parametrize(
+    "use", ["np.loadtxt(path)[0]", "float(subprocess.check_output([sys.executable, '-c', 'print(1)', path]))"]
+)
+def test_a_scratch_file_that_workers_would_share_is_refused(lab, use):
+    method = f"def mean(data):\n    path = FOLDER + '/x.txt'\n    np.savetxt(path, data)\n    return {{'x': {use}}}"
+    lab.study("import subprocess, sys, tempfile", ONE_BY_ONE, f"FOLDER = {str(lab.folder)!r}", method)
+    assert "x.txt and uses it" in lab.refusal(replicates=20)
+    lab.edit(repr(str(lab.folder)), f"tempfile.mkdtemp(dir={str(lab.folder)!r})")
+    assert lab.run().summary.used[0] == 20

@@ -2,8 +2,10 @@
 
 import json
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -237,7 +239,7 @@ def test_what_a_script_reaches_after_cd_or_by_a_computed_name(lab, script):
     assert lab.run().replicates("mean").y.max() == 2
 
 
-def test_a_cache_that_the_study_wrote_before_an_edit_is_named(lab):
+def test_a_cache_that_the_study_wrote_before_an_edit_is_refused(lab):
     lab.study("""
         from pathlib import Path
         def prepare(n):
@@ -249,11 +251,27 @@ def test_a_cache_that_the_study_wrote_before_an_edit_is_named(lab):
         def mean(data):
             return {"x": data}
     """)
-    assert lab.run(jobs=1).record["notes"] == []
-    lab.edit("0.95", "0.8")
-    assert "cache.txt, which it wrote before it was edited" in lab.run(jobs=1).record["notes"][0]
+    first = lab.run().summary.value[0]
+    lab.edit('"x": data', '"x": data + 1')  # which had no part in the cache
+    assert lab.run().summary.value[0] == pytest.approx(first + 1)
+    lab.edit("0.95", "0.75")
+    for _ in range(2):
+        assert "cache.txt, which it wrote itself" in lab.refusal()
     (lab.folder / "cache.txt").unlink()
-    assert lab.run(jobs=1).record["notes"] == []
+    assert lab.run().summary.value[0] == pytest.approx(first + 0.8)
+    lab.edit("0.75", "0.5")
+    (lab.folder / "cache.txt").touch()
+    assert lab.run().summary.value[0] == pytest.approx(first + 0.8)
+
+
+def test_a_run_leaves_the_callers_lock_on_a_database(lab):
+    lab.study(HEAD, "def mean(data): return {'x': len('limits.db')}")
+    write = [sys.executable, "-c", "import sqlite3; sqlite3.connect('limits.db', timeout=0).execute('begin immediate')"]
+    with closing(sqlite3.connect(lab.folder / "limits.db")) as database:
+        database.executescript("create table t(x); begin immediate")
+        lab.run()
+        lab.run()
+        assert b"locked" in subprocess.run(write, cwd=lab.folder, capture_output=True, timeout=WAIT).stderr
 
 
 def test_a_commit_that_is_still_in_a_databases_log(lab):
