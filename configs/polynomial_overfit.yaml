@@ -1,9 +1,11 @@
 # yaml-language-server: $schema=schema.json
 title: Maximum likelihood overfits the order of a polynomial, and AIC corrects it
 description: >
-  Polynomials with k coefficients are fitted to noisy points. The maximised log-likelihood rises with every
-  coefficient, so on its own it always picks the largest model. The expected log-likelihood of a fresh sample peaks
-  and then falls. The two differ by k on average, and subtracting k gives AIC.
+  Polynomials of order k, which have k coefficients from the constant term up, are fitted to noisy points. The
+  maximised log-likelihood rises with every coefficient, so on its own it always picks the largest model. The expected
+  log-likelihood, which is that of a fresh sample, peaks and then falls. The first exceeds the second by k on average.
+  That is its bias, and subtracting k gives AIC. How badly a fit predicts is measured by its Kullback-Leibler
+  divergence from the truth, which is 0 for a perfect fit.
 study: polynomial
 seed: 1
 replicates: 100_000
@@ -27,7 +29,9 @@ measures:
       controls: [{of: loglik_bias, method: true_model, mean: 0}]
 
 findings:
-  - text: With {n} points and true coefficients {coefficients}, {criterion} most often picks k = {point}, in {percent} of samples.
+  - text: >-
+      With {n} points and true coefficients {coefficients}, {criterion} most often picks the order k = {point}, in
+      {percent} of samples. The true order is k = {exact.true_k}.
     of: frequency
     at: {n: 50}
     each: [coefficients, criterion]
@@ -40,7 +44,7 @@ findings:
 claims:
   - {text: "With a known variance, the bias is exactly k", of: adjusted_bias, filter: {variance: known}, equals: k}
   - {text: The maximised log-likelihood rises with every coefficient, of: loglik, rises: k}
-  - {text: "Where theory gives the chance of an order, it is picked that often", of: frequency, equals: exact}
+  - {text: Each order is picked as often as theory says, of: frequency, equals: exact}
   - text: AIC's choice predicts better than maximum likelihood's
     of: kl
     filter: {criterion: aic}
@@ -53,7 +57,7 @@ figures:
       colour: criterion
   - example_fits: {title: Fits to one sample}
   - line:
-      title: The log-likelihood keeps rising; less k, it tracks prediction
+      title: The log-likelihood keeps rising; minus k, it tracks prediction
       of: [loglik, expected_loglik, penalised_loglik]
       filter: {method: fit}
       x: k
@@ -70,13 +74,16 @@ figures:
       ylabel: mean log-likelihood
   - line:
       title: The bias against the number of coefficients
-      caption: The dashed line is y = k. The true model's own bias serves as a control variate.
+      caption: The dashed line is y = k. The bias is the maximised log-likelihood minus the expected one.
       of: adjusted_bias
       filter: {method: fit}
       x: k
       reference: k
+      ylabel: mean bias of the log-likelihood
 
 labels:
+  n: number of points n
+  coefficients: true coefficients
   k: number of coefficients k
   k_selected: number of coefficients picked
   fit: least squares
@@ -90,5 +97,5 @@ labels:
   expected_loglik: expected log-likelihood
   penalised_loglik: maximised log-likelihood − k
   loglik_bias: bias of the log-likelihood
-  adjusted_bias: mean bias of the log-likelihood
+  adjusted_bias: mean bias with a control variate
   kl: Kullback-Leibler divergence

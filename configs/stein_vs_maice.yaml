@@ -1,9 +1,14 @@
 # yaml-language-server: $schema=schema.json
 title: James-Stein and minimum-AIC estimates each win somewhere
 description: >
-  The Fourier coefficients of a curve are each estimated with unit error. Shrinking them all helps when all are small. Cutting
-  the series where AIC is smallest helps when a few leading ones are large, and can do harm otherwise. Which to use
-  depends on what is known beforehand.
+  A curve is a sum of waves, and each of their 21 coefficients is estimated with a standard error of 1. A method is
+  judged by its risk: the mean of its squared errors, summed over the coefficients. Shrinking all estimates toward 0
+  helps when all coefficients are small. Dropping the later waves, from the point where AIC is smallest, helps when a
+  few leading coefficients are large, and can do harm otherwise. Which to use depends on what is known beforehand.
+
+
+  Three kinds of truth are tried. All the coefficients have the given size, or only the three leading ones, or only
+  the three last ones. The rest are 0.
 study: stein
 seed: 1
 replicates: 20_000
@@ -21,7 +26,7 @@ measures:
   - mean: {name: adjusted_risk, of: loss, best: lowest, controls: [{of: loss, method: mle, mean: exact}]}
 
 findings:
-  - text: "With {pattern} of size {amplitude}, {method} has the lowest risk: {value}."
+  - text: "With {pattern} of size {amplitude}, {method} has the lowest risk, or mean squared error: {value}."
     of: loss
     at: {pattern: flat, amplitude: 1.5}
     pick: lowest
@@ -36,7 +41,7 @@ findings:
     at: {pattern: leading, amplitude: 5}
 
 claims:
-  - {text: The risks agree with the exact ones, of: adjusted_risk, equals: exact}
+  - {text: The simulated risks agree with those known from theory, of: adjusted_risk, equals: exact}
   - {text: James-Stein beats least squares everywhere, of: difference, filter: {method: mle}, above: 0}
   - text: Minimum AIC beats James-Stein when a few leading coefficients are large
     of: difference
@@ -71,8 +76,8 @@ labels:
   james_stein_plus: positive-part James-Stein
   empirical_bayes: empirical Bayes
   maice: minimum AIC
-  adjusted_risk: risk, with a control variate
+  adjusted_risk: risk with a control variate
   pattern: true coefficients
   flat: equal coefficients
   leading: leading coefficients
-  late: late coefficients
+  late: last coefficients

@@ -18,7 +18,7 @@ methods: [exponential, weibull, cox]
 measures:
   - bias: {truth: effect}
   - empirical_se
-  - coverage: {truth: effect}
+  - coverage: {truth: effect, df: df}
 findings:
   - {text: "With shape {shape}, the bias of {method} is {value}.", of: bias, at: {shape: 1.5}, each: method}
 claims:

@@ -58,7 +58,7 @@ def prepare(
 
 
 def generate(rng: np.random.Generator, batch: int, prepared: Design, noise: Spec = "normal") -> LeastSquares:
-    """The true curve at n equally spaced points on [-1, 1], plus independent noise with standard deviation sigma."""
+    """A sample is the true curve at n equally spaced points on [-1, 1], plus noise with standard deviation sigma."""
     if noise == "normal":
         return LeastSquares.draw_normal(prepared, rng, batch)
     law = parse_law("noise", noise)
@@ -73,7 +73,7 @@ def fit(data: LeastSquares, k: Count) -> dict[str, Array]:
 
 
 def true_model(data: LeastSquares) -> dict[str, Array]:
-    """Fit nothing: the normal likelihood at the true curve and sigma, whose bias has mean 0.
+    """Fit nothing, and take the log-likelihood at the true curve and sigma. Its bias is 0.
     Returns loglik, expected_loglik and loglik_bias."""
     return data.at_truth()
 
@@ -81,7 +81,7 @@ def true_model(data: LeastSquares) -> dict[str, Array]:
 def select(
     data: LeastSquares, rng: np.random.Generator, criterion: Criterion, resamples: Size = RESAMPLES
 ) -> dict[str, Array]:
-    """Choose among k = 0..max_k by a criterion. Returns k_selected and kl."""
+    """Fit each k from 0 to max_k, and pick the one that the criterion rates best. Returns k_selected and kl."""
     return select_order(data, criterion, rng, resamples)
 
 
@@ -94,7 +94,7 @@ def penalty(
 
 
 def penalised_loglik(loglik: float, k: int) -> float:
-    """loglik - k, which estimates expected_loglik when the variance is known."""
+    """The maximised log-likelihood minus k, which is −AIC/2. It estimates the expected log-likelihood."""
     return loglik - k
 
 
@@ -128,13 +128,20 @@ def validate(
 
 
 def exact_values(
-    method: str, prepared: Design, noise: Spec = "normal", k: int | None = None, criterion: Criterion | None = None
+    method: str,
+    prepared: Design,
+    noise: Spec = "normal",
+    k: int | None = None,
+    criterion: Criterion | None = None,
+    coefficients: list[float] | None = None,
+    curve: Curve = "none",
 ) -> dict[str, float]:
     n, normal = prepared.n, noise == "normal"
     if method == "true_model":
         return _exact.true_means(n, prepared.sigma)
     if method == "select" and criterion is not None:
-        return _exact.selection_chances(prepared, criterion, normal)
+        order = {"true_k": len(np.trim_zeros(coefficients, "b"))} if coefficients and curve == "none" else {}
+        return _exact.selection_chances(prepared, criterion, normal) | order
     if method == "penalty" and criterion is not None and k is not None:
         return _exact.penalty_means(criterion, n, k + prepared.estimated)
     if method == "fit" and k is not None and (normal or not prepared.estimated):

@@ -1,4 +1,4 @@
-"""A curve with d = 2L + 1 Fourier coefficients a is observed with unit noise, and a is estimated.
+"""A curve is a constant plus some waves, each with a cosine and a sine. Its d coefficients a are estimated.
 
 The least-squares estimates â are independent N(a, 1) however many points are observed, so they are drawn directly.
 Each method returns loss = Σ(estimate - a)², twice the Kullback-Leibler divergence. For an estimate c â,
@@ -78,7 +78,7 @@ def validate(
 
 
 def generate(rng: np.random.Generator, batch: int, prepared: np.ndarray) -> Estimates:
-    """The estimates â are independent and normal, with means a and variance 1."""
+    """The least-squares estimates â are independent and normal, with means a and variance 1."""
     noise = rng.standard_normal((len(prepared), batch))
     noise.setflags(write=False)  # so that methods share it without a copy
     return Estimates(prepared, noise)
@@ -95,7 +95,7 @@ def mle(data: Estimates) -> Outcomes:
 
 
 def james_stein(data: Estimates) -> Outcomes:
-    """Shrink by 1 − (d − 2)/Σâ². Returns loss."""
+    """Multiply the estimates by 1 − (d − 2)/Σâ². Returns loss."""
     return _shrunk(data, 1 - (len(data.a) - 2) / data.s)
 
 
@@ -105,12 +105,13 @@ def james_stein_plus(data: Estimates) -> Outcomes:
 
 
 def empirical_bayes(data: Estimates) -> Outcomes:
-    """Shrink by ρ = max(0, 1 − d/Σâ²), the maximum-likelihood factor if â is N(0, 1 + τ²). Returns loss."""
+    """Multiply by 1 − d/Σâ², but not below 0. This factor is fitted as if the coefficients were normal draws.
+    Returns loss."""
     return _shrunk(data, np.maximum(0, 1 - len(data.a) / data.s))
 
 
 def maice(data: Estimates) -> Outcomes:
-    """Keep the harmonics up to the one with the smallest AIC. Returns loss."""
+    """Keep as many leading waves as gives the smallest AIC, and set the rest to 0. Returns loss."""
     a, noise = data.a, data.noise
     gain, loss = np.zeros((2, noise.shape[1]))  # of the best choice among the later harmonics: in -AIC, and its loss
     for j in range(len(a) - 2, 0, -2):

@@ -10,7 +10,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from simulator.errors import listing
-from simulator.report.words import verdict_numbers
+from simulator.report.words import evidence
 from simulator.store.record import Record
 from simulator.values import counted
 
@@ -45,8 +45,7 @@ def _print_table(table: dict[str, Any]) -> None:
 
 
 def _claim(claim: dict[str, Any]) -> str:
-    detail = "; ".join(filter(None, [verdict_numbers(claim), claim["detail"]]))
-    return f"{claim['verdict']:<10} {claim['text']}\n{'':<10} {detail}"
+    return f"{claim['verdict']:<10} {claim['text']}\n{'':<10} {evidence(claim)}"
 
 
 def _progress(record: Record) -> Iterator[str]:

@@ -36,6 +36,7 @@ class Verdict:
     mcse: float = math.nan
     target: float = math.nan
     comparisons: int = 0
+    relation: str = "equals"
     within: float | None = None
     is_difference: bool = False  # the target is another row, and the MCSE is that of the difference
 
@@ -105,9 +106,9 @@ def _verdict(claim: Claim, comparisons: list[Comparison], z: float, rows: list[R
         doubt = "too few replicates to tell" if worst.estimate.has_spread else "no replicate differed from the others"
         details.append(worst.estimate.caution or doubt)
     if place:
-        details.append(f"this is the worst of {len(comparisons)} cases, for {place}")
+        details.append(f"this is for {place}, one of {len(comparisons)} cases")
     if claim.equals == "exact" and len(chosen) > len(comparisons):
-        details.append(f"{len(chosen) - len(comparisons)} more rows have no exact value")
+        details.append(f"for {len(chosen) - len(comparisons)} further cases no exact value is known")
     return Verdict(
         text=wording,
         verdict=verdict,
@@ -116,6 +117,7 @@ def _verdict(claim: Claim, comparisons: list[Comparison], z: float, rows: list[R
         mcse=worst.estimate.mcse,
         target=worst.target,
         comparisons=len(comparisons),
+        relation=relation,
         within=claim.within,
         is_difference=worst.estimate is not worst.row.estimate,
     )

@@ -26,7 +26,6 @@ from simulator.store.folder import Outputs
 from simulator.store.index import Index
 from simulator.store.record import Record
 from simulator.store.view import build_view
-from simulator.values import describe
 
 
 def write_summary(
@@ -92,4 +91,4 @@ def bind_drawing(hooks: Hooks | None, drawing: Drawing) -> tuple[Callable[[Any],
     if not (cells := narrow(cells, drawing.settings.at, Cell.label)):
         return None, "Its filter matches no results."
     draw, cell = hooks.drawing(drawing.name, cells)
-    return draw, f"Drawn for {describe(cell.levels)}." if cell.levels else ""
+    return draw, f"Drawn for {Words(hooks.plan.config.labels).settings(cell.levels)}." if cell.levels else ""

@@ -33,9 +33,6 @@ class Functions:
             Fingerprinter(study.code, names) if study.is_file else LiveFingerprinter(study.names, study.code)
         )
         self.fingerprints = {name: self._fingerprinter.of_function(name) for name in names}
-        if (seeds := self.fingerprints["generate"].distinct_seeds) < 10 * config.replicates:
-            message = f"`generate` draws one of only {seeds:,.0f} seeds, so replicates would repeat."
-            raise document.error(("study",), f"{message} Pass `rng` itself, or use rng.integers(2**32).")
         self.code_hash = self._fingerprinter.of_everything()
         if isinstance(self._fingerprinter, LiveFingerprinter):
             try:

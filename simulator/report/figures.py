@@ -39,8 +39,12 @@ def compose(layout: Layout, words: Words, palette: Palette, reader: Reader, widt
         down, across, squeeze=False, sharex=is_shared["x"] and not kind.has_own_x, sharey=is_shared["y"]
     )
     labels = {}
+    firsts: dict[tuple[str, str], Axes] = {}  # the panels of one measure share its scale
     for spot, rows in zip(spots, by_panel.values(), strict=True):
         ax = grid[spot]
+        first = firsts.setdefault((rows[0].measure, rows[0].outcome), ax)
+        if is_mixed and not settings.free and not kind.has_own_x and first is not ax:
+            (ax.sharex if kind.value_axis == "x" else ax.sharey)(first)
         labels[ax] = kind.draw(panels, ax, rows)
         names = [name for name in (layout.roles.get("row"), *layout.facets) if name]
         ax.set_title(
@@ -58,7 +62,7 @@ def compose(layout: Layout, words: Words, palette: Palette, reader: Reader, widt
     if panels.colourbar:
         figure.colorbar(panels.colourbar[0], ax=grid, label=literal(sentence(panels.colourbar[1]), 45), aspect=30)
     _finish(figure, labels, settings)
-    title = "results" if is_mixed else labels[grid[spots[0]]]["xy".index(kind.value_axis)]
+    title = ", ".join(dict.fromkeys(own["xy".index(kind.value_axis)] for own in labels.values()))
     return Drawn(figure, settings.title or sentence(title), _facts(panels))
 
 

@@ -11,7 +11,7 @@ from simulator.measure.rows import Row, narrow, select
 from simulator.report.words import Words, percent, sentence, with_error
 from simulator.values import grouped
 
-PLACEHOLDER = re.compile(r"\{(\w+)(?::(\.\d[f%]))?\}")
+PLACEHOLDER = re.compile(r"\{((?:exact\.)?\w+)(?::(\.\d[f%]))?\}")
 NUMBERS = ("value", "percent", "mcse", "exact_value", "used", "failed", "left_out", "variance_gain")
 
 
@@ -38,6 +38,8 @@ def place_of(row: Row, among: list[Row], words: Words) -> str:
 
 def _value(value: float, mcse: float, unit: str = "") -> str:
     shown, error = with_error(value, mcse)
+    if unit and value in (0, 100):
+        shown = f"{value:g}"
     return f"{shown}{unit} (MCSE {error}{unit})" if error else shown
 
 
@@ -53,7 +55,7 @@ def _tell(finding: Finding, group: list[Row], chosen: list[Row], words: Words) -
     if unsaid := place_of(row, alike, words):
         first = f"{first.removesuffix('.')}, for {unsaid}."
     if tied:
-        rest.append(f"That cannot be told from {place_of(tied, [row], words)}.")
+        rest.append(f"The result for {place_of(tied, [row], words)} is so close that it cannot be told from this.")
     return [" ".join(filter(None, [first, *rest]))]
 
 
@@ -72,6 +74,8 @@ def _fill(text: str, row: Row, words: Words) -> str | None:
     def fill(match: re.Match[str]) -> str:
         name, style = match.groups()
         value = (numbers | shares).get(name, row.get(name))
+        if name.startswith("exact."):
+            value = row.cell.exact.get(name.removeprefix("exact."))
         if shares.get(name) == 0:
             raise LookupError
         if name in texts and not (style and isinstance(value, float)):

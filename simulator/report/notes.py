@@ -56,8 +56,8 @@ def _omissions(rows: list[Row], words: Words) -> Iterator[str]:
         worst = max(conditional, key=lambda row: (row.left_out or 0) / row.replicates)
         count, total = worst.left_out or 0, worst.replicates
         yield (
-            f"Some measures are conditional: {words.level('where', worst.where, worst)}. The most left out is "
-            f"{count:,} of {total:,} replicates ({percent(count / total)}), for {_cell(worst, rows, words)}."
+            f"Some results are conditional: they count only some replicates ({words.where(worst.where)}). At most "
+            f"{count:,} of {total:,} ({percent(count / total)}) are left out, for {_cell(worst, rows, words)}."
         )
     if plain := [row for row in rows if row.settings.controls and row.estimate.gain is None]:
         yield f"Control variates need a known mean and every replicate, so they were not applied to {_which(plain)}."

@@ -8,26 +8,24 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import yaml
 
-from simulator.config.model import Config, entries
+from simulator.config.model import Config
 from simulator.config.write import as_yaml
 from simulator.errors import listing
-from simulator.measure.kinds import KINDS
 from simulator.measure.reader import Reader
-from simulator.plan.cells import Cell
 from simulator.plan.experiment import Experiment
 from simulator.report import figures
 from simulator.report.choose import Drawing
+from simulator.report.design import design_facts
 from simulator.report.figures import Drawn
 from simulator.report.layout import Layout
 from simulator.report.panel import Palette
 from simulator.report.style import make_grey, styled
 from simulator.report.table_files import table_files
 from simulator.report.tables import Table
-from simulator.report.words import Words, sentence, slug, verdict_numbers
+from simulator.report.words import Words, evidence, sentence, slug
 from simulator.store.record import Record
-from simulator.values import as_list, duration, file_name, grouped, plain, text
+from simulator.values import as_list, duration, file_name
 
 ROWS_AT_FIRST, MAX_ROWS = 60, 10_000
 
@@ -61,14 +59,14 @@ def report_files(
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"duration": duration, "verdict_numbers": verdict_numbers, "order": _order}
+    environment.filters |= {"duration": duration, "evidence": evidence, "order": _order}
     page = environment.get_template("page.html").render(
         run=record,
         config=experiment.config,
         figures=shown,
         tables=tables,
         downloads=downloads,
-        design=_design(experiment, record, words),
+        design=design_facts(experiment, record, words),
         reproduce=_reproduction(record),
         at_first=ROWS_AT_FIRST,
         most=MAX_ROWS,
@@ -112,35 +110,3 @@ def draw_figure(layout: Layout | Drawing, config: Config, palette: Palette, read
         make_grey(drawn.figure)
     opening = "This figure is not drawn." if drawn.figure is None else settings.caption or ""
     return drawn._replace(caption=f"{opening} {drawn.caption}".strip())
-
-
-def _design(experiment: Experiment, record: Record, words: Words) -> dict[str, Any]:
-    cells, about = experiment.cells, record.study.functions
-
-    def named(name: str) -> str:
-        return words(name) if words(name).split()[-1:] == [name] else f"{words(name)} ({name})"
-
-    methods = {}
-    for method, own in grouped(cells, lambda cell: cell.method).items():
-        options = "".join(f" With {name}: {_levels(name, own)}." for name in own[0].options)
-        methods[named(method)] = about.get(method, "") + options
-    measures = []
-    for _, name, settings in entries("measures", experiment.config.measures):
-        meaning = f"{KINDS[name].about[0].upper()}{KINDS[name].about[1:]}." if name in KINDS else about.get(name, "")
-        if given := plain(settings.model_dump(exclude_unset=True, exclude={"name"})):
-            shown = yaml.safe_dump(given, allow_unicode=True, sort_keys=False, default_flow_style=True, width=10**6)
-            meaning += f" Settings: {shown.strip()[1:-1]}."
-        measures.append((named(settings.name or name), meaning))
-    counts = [cell.replicates for cell in cells]
-    return {
-        "factors": {named(name): _levels(name, cells) for name in cells[0].levels},
-        "conditions": len({cell.condition for cell in cells}),
-        "replicates": " to ".join(dict.fromkeys(f"{count:,}" for count in (min(counts), max(counts)))),
-        "methods": methods,
-        "measures": measures,
-    }
-
-
-def _levels(name: str, cells: list[Cell]) -> str:
-    found = {text(cell.label(name)): text(cell.value(name)) for cell in cells if cell.label(name) is not None}
-    return listing(label if label == value else f"{label} = {value}" for label, value in found.items())

@@ -176,6 +176,7 @@ def lollipop(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     """A measure for each method, with a stem from its reference."""
     name, place = panels.layout.roles["y"], panels.categories(ax, "y")
     ax.set_ylim(len(place) - 0.5, -0.5)
+    ax.locator_params("x", nbins=max(3, 7 // panels.across))
     at = [float(place[panels.layout.get(row, name)]) for row in rows]
     for y, row in zip(at, rows, strict=True):
         look, stems = panels.look(row), [v for label, v in panels.references(row).items() if label != "exact"]

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from simulator.config.model import Config
 from simulator.config.model import Table as Settings
-from simulator.errors import listing
 from simulator.measure.rows import Row, select
 from simulator.report.words import Words, number, percent, sentence, with_error
 from simulator.values import grouped, is_number
@@ -120,9 +119,12 @@ def table(settings: Settings, rows: list[Row], marks: dict[Row, str], words: Wor
         body.append([*line, _exact(own[0])] if has_exact else line)
     header = [words.axis(name, first) for name in down]
     header += [", ".join(keys.text(own[0], name, True) for name in across) or "value" for own in columns.values()]
-    title = sentence(listing(dict.fromkeys(keys.text(own[0], "measure") for own in points)))
+    first_measure, *others = dict.fromkeys(keys.text(own[0], "measure") for own in points)
+    title = sentence(
+        f"{first_measure} and {len(others)} other measures" if len(others) > 2 else "; ".join([first_measure, *others])
+    )
     if keys.is_one_where and first.where:
-        title += f", {words.level('where', first.where, first)}"
+        title += f" ({words.where(first.where)})"
     given = [keys.text(first, name, True) for name in fixed if name != "measure" and first.get(name) is not None]
     given += [keys.text(own[0], "point", True) for own in points if "point" not in down + across and own[0].point]
     header = [*header, "exact"] if has_exact else header
@@ -147,11 +149,13 @@ def _notes(rows: list[Row], marks: dict[Row, str], given: list[str]) -> list[str
     if given:
         notes.append(f"Throughout, {', '.join(given)}.")
     if any(row.estimate.is_share and row.estimate.value in (0, 1) for row in rows):
-        notes.append("A share of 0 or 1 has the error of an event that is too rare to have been seen.")
+        notes.append("A share of 0 or 1 still has an error, because a rare exception may not have turned up.")
     if any(row.estimate.gain for row in rows):
-        notes.append("“Variance ÷ 4” means that a control variate made a value as precise as 4 times the replicates.")
+        notes.append(
+            "A remark such as “variance ÷ 4” marks a value that is as precise as if it had 4 times the replicates."
+        )
     if any(row in marks for row in rows):
-        notes.append("Bold marks the best method, and underlining those that cannot be told from it.")
+        notes.append("Bold marks the best method, and underlining those that are too close to it to tell apart.")
     return notes + [f"† {sentence(text)}." for text in dict.fromkeys(row.estimate.caution for row in rows) if text]
 
 

@@ -10,6 +10,7 @@ from simulator.values import text
 
 _NAMES = {"p_value": "p-value"} | {name: kind.words for name, kind in KINDS.items() if kind.words}
 _WHERE = {"finite": "finite values only", "all_succeeded": "where every method succeeded"}
+_RELATIONS = {"equals": "about", "above": "above", "rises": "above", "below": "below", "falls": "below"}
 _POINTS = {"alpha": "α", None: "value"}
 
 
@@ -38,18 +39,19 @@ def number(value: float, mcse: float) -> str:
     return f"{shown} ({error})" if error else shown
 
 
-def verdict_numbers(claim: dict[str, Any]) -> str:
-    """The value, MCSE and target of a claim's deciding comparison, as run.json holds them."""
+def evidence(claim: dict[str, Any]) -> str:
+    """The numbers of a claim's deciding comparison and where it is, from the claim as run.json holds it."""
     if not claim["comparisons"]:
-        return ""
+        return claim["detail"]
     value, mcse, target = (float(claim[name]) for name in ("value", "mcse", "target"))
-    tolerance = f", with a tolerance of {claim['within']:g}" if claim.get("within") else ""
+    subject = "the value"
     if claim.get("is_difference"):
-        shown, error = with_error(value - target, mcse)
-        return f"a difference of {shown} (MCSE {error or 'n/a'}){tolerance}"
+        subject, value, target = "the difference", value - target, 0
     shown, error = with_error(value, mcse)
     aim = _minus(f"{target:g}") if float(f"{target:.3g}") == target else with_error(target, mcse)[0]
-    return f"{shown} (MCSE {error or 'n/a'}) against {aim}{tolerance}"
+    wanted = f"within {claim['within']:g} of" if claim.get("within") else _RELATIONS[claim.get("relation", "equals")]
+    numbers = f"{subject} is {shown} (MCSE {error or 'n/a'}), and should be {wanted} {aim}"
+    return sentence("; ".join(filter(None, [numbers, claim["detail"]]))) + "."
 
 
 def percent(share: float) -> str:
@@ -95,7 +97,7 @@ class Words:
     def level(self, name: str, label: Any, row: Row) -> str:
         """A level that has to stand alone, as in a legend or above a panel."""
         if name == "where":
-            return _WHERE.get(label, f"where {self(label)}") if label else "all replicates"
+            return self.where(label)
         if name == QUANTITY and isinstance(label, tuple):
             return self(row.outcome) if row.measure == "mean" else self.quantity(row)
         if name == "versus":
@@ -103,6 +105,14 @@ class Words:
         if name in ("method", "outcome", "measure") or (name == "element" and isinstance(label, str)):
             return self(label)
         return self._setting(self.axis(name, row) if name == "point" else name, label)
+
+    def where(self, condition: str | None) -> str:
+        """The replicates that a measure keeps."""
+        return _WHERE.get(condition, f"where {self(condition)}") if condition else "all replicates"
+
+    def settings(self, levels: dict[str, Any]) -> str:
+        """Some levels, as in 'n = 50, Welch's test'."""
+        return ", ".join(self._setting(name, label) for name, label in levels.items() if label is not None)
 
     def _setting(self, name: str, label: Any) -> str:
         """A level in words stands alone. A symbol stays short: 'n = 50', not 'sample size n = 50'."""
@@ -112,7 +122,7 @@ class Words:
 
     def variant(self, method: str, options: dict[str, Any], alone: bool = False) -> str:
         """A method with its options; where it is the only method, just the options."""
-        shown = ", ".join(self._setting(name, label) for name, label in options.items())
+        shown = self.settings(options)
         if not shown:
             return self(method)
         return shown if alone else f"{self(method)} ({shown})"

@@ -25,14 +25,19 @@ def require_independent(index: Index, cell: Cell, types: Types) -> None:
         values = index.read(cell, name, 0, 0, count)
         if values.dtype != float:
             continue
-        blocks = np.flatnonzero(values == values) // size
-        _, position, counts = np.unique(values[values == values], return_inverse=True, return_counts=True)
+        blocks = (present := np.flatnonzero(values == values)) // size
+        _, position, counts = np.unique(values[present], return_inverse=True, return_counts=True)
         if _repeat_within_blocks(blocks, position, counts):
             raise InputError(
                 f"The replicates of {cell} are not independent: values of '{name}' repeat within the batches of "
                 "`generate`. Draw each replicate anew, and resample along the axis of its observations."
             )
-        if _blocks_differ(blocks, position, counts):
+        if _groups_differ(present % size, position, counts):
+            raise InputError(
+                f"The replicates of {cell} are not independent: '{name}' depends on a replicate's place in its batch. "
+                "Does one of the draws in `generate` have a fixed seed? Draw only from `rng`."
+            )
+        if _groups_differ(blocks, position, counts):
             raise InputError(
                 f"The replicates of {cell} are not independent: '{name}' differs between the batches of `generate`. "
                 "Give every draw the `batch` axis, as in rng.normal(size=(batch, n)), or (batch, 1) for one value "
@@ -53,12 +58,12 @@ def _repeat_within_blocks(blocks: np.ndarray, position: np.ndarray, counts: np.n
     return bool(confined > repeated * chance + math.sqrt(repeated * SURPRISE / 2))
 
 
-def _blocks_differ(blocks: np.ndarray, position: np.ndarray, counts: np.ndarray) -> bool:
+def _groups_differ(groups: np.ndarray, position: np.ndarray, counts: np.ndarray) -> bool:
     """Kruskal and Wallis' test, with Laurent and Massart's bound on the tail of χ²."""
-    if len(blocks) - counts.max(initial=0) < 100:  # rare values are far from χ²
+    if len(groups) - counts.max(initial=0) < 100:  # rare values are far from χ²
         return False
-    ranks = (counts.cumsum() - counts / 2)[position] - len(blocks) / 2
-    sizes = np.bincount(blocks)
-    statistic = (np.bincount(blocks, ranks) ** 2 / np.maximum(sizes, 1)).sum() / np.mean(ranks**2)
+    ranks = (counts.cumsum() - counts / 2)[position] - len(groups) / 2
+    sizes = np.bincount(groups)
+    statistic = (np.bincount(groups, ranks) ** 2 / np.maximum(sizes, 1)).sum() / np.mean(ranks**2)
     df = np.count_nonzero(sizes) - 1
     return bool(statistic > df + 2 * math.sqrt(df * SURPRISE) + 2 * SURPRISE)

@@ -40,6 +40,7 @@ class Dispatcher:
             strings={text for f in functions.simulating for text in functions.fingerprints[f.name].strings},
             lines=lines,
             fixes_a_seed=functions.fingerprints["generate"].fixes_a_seed,
+            may_draw_few_seeds=functions.fingerprints["generate"].may_draw_few_seeds,
             draws_unseen=any(functions.fingerprints[own.name].draws_unseen for own in functions.simulating),
             versions={} if pool.is_local else functions.versions,
             data_files={path: path for path in plan.design.levels.files},

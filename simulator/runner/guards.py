@@ -13,6 +13,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
+from xxhash import xxh3_64
 
 from simulator.errors import InputError
 from simulator.plan.cells import Cell
@@ -21,6 +22,7 @@ from simulator.runner.compare import TIMING, differing
 from simulator.runner.cutting import cut, other_batch
 from simulator.runner.outcomes import Outcomes
 from simulator.runner.simulation import Simulation
+from simulator.runner.work import GENERATE
 from simulator.store import arrow
 from simulator.store.parts import Rows
 from simulator.study.copies import arrays, have_equal_state
@@ -127,6 +129,31 @@ def _blocks_repeat(simulation: Simulation, first: Any, second: Any, batch: int) 
                 if np.array_equal(own, later) and not np.array_equal(own, shifted) and len(np.unique(own)) > 2:
                     return True
     return False
+
+
+def require_enough_seeds(simulation: Simulation) -> None:
+    """Refuse continuous data that come from a pool of fewer seeds than about ten times the replicates.
+
+    Among 12 √R draws from a pool of 10 R, seven pairs are expected to be equal.
+    """
+    replicates, batch = simulation.work.analyses[0].cell.replicates, min(2, simulation.largest)
+    seen = []
+    for block in range(min(replicates, 12 * math.isqrt(replicates))):
+        simulation.announce(GENERATE, block, block + 1, block, block + 1, simulation.timing.timeout or math.inf)
+        with suppress(Exception):
+            data = list(arrays(_generate(simulation, block, batch)))
+            if any(map(_is_continuous, data)):
+                seen.append(xxh3_64(pickle.dumps(data)).intdigest())
+    if 1 < len(set(seen)) < len(seen):
+        raise InputError(
+            f"The replicates repeat: {len(seen):,} calls of `generate` gave only {len(set(seen)):,} different data "
+            "sets. Does it draw a seed from a small range? Pass `rng` itself, or use rng.integers(2**32)."
+        )
+
+
+def _is_continuous(array: Any) -> bool:
+    values = np.asarray(array)
+    return values.dtype.kind == "f" and len(np.unique(values[values != values.round(6)][:100])) > 2
 
 
 def require_prepared_unspent(simulation: Simulation) -> None:

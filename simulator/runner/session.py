@@ -31,6 +31,7 @@ class Context(NamedTuple):
     strings: set[tuple[str, Line]]  # in the code that is run
     lines: dict[str, dict[str, list[tuple[int, int]]] | None]  # for each method, the code that works for it
     fixes_a_seed: bool  # `generate` seeds a generator of its own
+    may_draw_few_seeds: bool  # and perhaps from a small range
     draws_unseen: bool  # some function may draw from a generator that is neither `rng` nor one of the global two
     versions: dict[str, str]  # for a worker on another machine to confirm
     data_files: dict[str, str]  # where the worker finds each data file that the config names

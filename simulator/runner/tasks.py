@@ -93,6 +93,7 @@ class Worker:
         self._folder, self._position, self._count = Path(folder), position, itertools.count(1)
         self._session: Session | None = None
         self._auditor = Auditor()
+        self._has_tried_seeds = False
         os.environ["NUMBA_CACHE_DIR"] = os.path.join(folder, os.urandom(6).hex())  # see `study_imports`
 
     def announcer(self, work: int) -> Announce:
@@ -186,6 +187,9 @@ class Worker:
             if time.perf_counter() > deadline:
                 break
         with session.simulation(0, work) as simulation:
+            if context.may_draw_few_seeds and not self._has_tried_seeds:
+                self._has_tried_seeds = True
+                guards.require_enough_seeds(simulation)
             guards.require_prepared_unspent(simulation)
             guards.require_replicates_apart(simulation, session.reserved)
 

@@ -4,7 +4,6 @@ It says which methods an edit concerns. It is made from the text alone, so it is
 text cannot show is recorded while the study runs (`recorder.py`), and checked before reuse (`runner/recheck.py`).
 """
 
-import math
 import re
 import sys
 from collections import defaultdict
@@ -35,7 +34,7 @@ class Fingerprint:
     strings: set[tuple[str, Line]] = field(default_factory=set)  # they may name files or variables
     lines: dict[str, list[tuple[int, int]]] = field(default_factory=dict)  # by file: the code that works for it
     evaluates_text: bool = False
-    distinct_seeds: float = math.inf
+    may_draw_few_seeds: bool = False
     fixes_a_seed: bool = False
     draws_unseen: bool = False
 
@@ -176,7 +175,7 @@ class Fingerprinter:
             strings={(text, (paths[own.module], own.lines[0])) for own in reached for text in own.strings},
             lines=lines,
             evaluates_text=evaluates_text,
-            distinct_seeds=min((statement.distinct_seeds for statement in reached), default=math.inf),
+            may_draw_few_seeds=any(statement.may_draw_few_seeds for statement in reached),
             fixes_a_seed=any(statement.fixes_a_seed for statement in reached),
             draws_unseen=any(statement.draws_unseen for statement in reached),
         )

@@ -92,6 +92,9 @@ class LiveFingerprinter:
             return sorted(value, key=lambda item: ascii(item) if type(item) in _ATOMS else type(item).__name__)
         if isinstance(value, CodeType):
             found.fixes_a_seed |= bool(_SEEDERS.intersection(value.co_names))
+            found.may_draw_few_seeds |= found.fixes_a_seed or (
+                "integers" in value.co_names and "random_state" in str(value.co_consts)
+            )
             found.draws_unseen |= found.fixes_a_seed or "random" in value.co_names
             return [value.co_code, *value.co_names, *value.co_varnames, *value.co_consts, value.co_exceptiontable]
         if isinstance(value, FunctionType | type | ModuleType):

@@ -3,7 +3,6 @@
 import ast
 import functools
 import importlib.util
-import math
 import re
 import symtable
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from typing import NamedTuple
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
 _MUTABLE = (ast.Call, ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp, ast.GeneratorExp)
-_DRAWN_SEED = re.compile(r"(?:int\()?rng\.integers\((?:[01], )?([\d.]+)(?: \*\* (\d\d?))?\)\)?")
+_SOUND_SEED = re.compile(r"rng|None|\d+|(int\()?rng\.integers\(([01], )?2 \*\* [3-6]\d( - 1)?\)\)?")
 _WRAPPERS = {"dataclass", "cache", "lru_cache", "njit", "jit", "vectorize", "guvectorize", "contextmanager", "errstate"}
 _SEEDERS = {"default_rng", "RandomState", "Random", "SeedSequence", "PCG64", "MT19937", "seed", "manual_seed"}
 
@@ -38,7 +37,7 @@ class Statement:
     assigns_a_call: bool = False
     is_handed_over: bool = False  # to a decorator that may keep it, as a library's registry does
     holds_state: bool = False  # what it defines can change afterwards
-    distinct_seeds: float = math.inf  # that it can draw for a generator of its own
+    may_draw_few_seeds: bool = False  # for a generator of its own
     fixes_a_seed: bool = False
     draws_unseen: bool = False  # from a generator without a seed, or from that of compiled code
 
@@ -120,8 +119,7 @@ def _note(statement: Statement, node: ast.AST, package: str) -> None:
         statement.draws_unseen |= _name_of(node) in _SEEDERS and _seeds(node) in ([], ["None"])
         for seed in _seeds(node):
             statement.fixes_a_seed |= not re.search(r"\brng\b|^None$", seed)
-            if drawn := _DRAWN_SEED.fullmatch(seed):
-                statement.distinct_seeds = min(statement.distinct_seeds, float(drawn[1]) ** float(drawn[2] or 1))
+            statement.may_draw_few_seeds |= not _SOUND_SEED.fullmatch(seed)
     elif isinstance(node, ast.Import):
         statement.imports += [Import(alias.name, None) for alias in node.names]
     elif isinstance(node, ast.ImportFrom):

@@ -63,5 +63,5 @@ class References:
         for number, finding in enumerate(config.findings):
             self.selection(("findings", number), finding)
             self.require(("findings", number, "each"), "column", finding.each, self.keys)
-            names = [name for name, _ in PLACEHOLDER.findall(finding.text)]
+            names = [name for name, _ in PLACEHOLDER.findall(finding.text) if not name.startswith("exact.")]
             self.require(("findings", number, "text"), "placeholder", names, [*NUMBERS, *self.keys])

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import simulator
-from lab import row
+from lab import ROOT, row
 
 
 @pytest.fixture
@@ -58,3 +58,39 @@ def test_estimands_have_their_own_truths_and_methods_several_columns(frame, summ
         frame.b[40::2].mean() + 1
     )
     assert row(results, method="B, log", outcome_="trt", measure="bias").used == 20
+
+
+CASES = ROOT.parent / "shared" / "cases" / "tables"
+LIMITS = {"variance": "var", "lower": "lower", "upper": "upper", "p_value": "p", "truth": 0.5}
+ESTIMANDS = {"truth": "trt=-0.5,fv=0.75", "by": "par", "method": ["baseline", "frailty"]}
+
+
+@pytest.mark.skipif(not CASES.is_dir(), reason="needs the sample tables")
+@pytest.mark.parametrize(
+    ("files", "columns", "rows", "values"),
+    [
+        (
+            "blank-df.csv",
+            {"se": "se", "df": "df", "by": "dgm"},
+            "measure == 'coverage' & method == 'Full'",
+            [0.955] * 2,
+        ),
+        ("limits.csv", LIMITS, "measure in ('coverage', 'rejection')", [0.92, 0.95, 0.735, 0.68]),
+        ("wide.csv", {"estimate": ["theta_1", "theta_2", "theta_3"], "truth": -0.5}, "", [0.05431, 0.09453, 0.16738]),
+        ("blank-factor.csv", {"by": ["dgm", "fixed_seed"]}, "", [0.00874, -0.00931]),
+        ("estimands.csv", ESTIMANDS, "measure == 'bias' & method == 'Cox, Gamma'", [0.01403, -0.02734]),
+        ("job1.csv job2.csv", {}, "measure == 'bias' & used == 200", [-0.02893]),
+        ("joined.csv", {}, "measure == 'bias' & used == 200", [-0.02893]),
+        ("stata.dta", {"by": "hazard"}, "measure == 'bias' & hazard == 0.002", [0.018901, 0.001854]),
+    ],
+)
+def test_sample_tables_give_their_known_values(summarize, files, columns, rows, values):
+    summary = summarize([CASES / name for name in files.split()], **{"truth": 0} | columns).summary
+    assert summary.query(rows or "measure == 'bias'").value.tolist() == pytest.approx(values, abs=6e-6)
+
+
+def test_joined_files_and_single_precision_levels_read_as_they_look(frame, summarize, tmp_path):
+    (joined := tmp_path / "joined.csv").write_text(frame[:30].to_csv() + frame[30:].to_csv())
+    assert row(summarize(joined), method="A", measure="mean").value == pytest.approx(frame.b[::2].mean())
+    frame.assign(hazard=np.float32(0.002)).to_stata(stata := tmp_path / "table.dta")
+    assert set(summarize(stata, by="hazard").summary.hazard) == {0.002}

@@ -391,7 +391,7 @@ def test_taking_items_out_of_prepared_is_refused(lab, stock, take):
 
 def test_a_seed_from_a_small_range_is_refused(lab):
     lab.edit("return rng.normal(shift", "return np.random.default_rng(rng.integers(1000)).normal(shift")
-    assert "only 1,000 seeds" in lab.refusal()
+    assert "a seed from a small range" in lab.refusal()
     lab.edit("1000", "2**32")
     assert lab.run().replicates("mean").estimate.is_unique
 
@@ -463,3 +463,15 @@ def test_a_scratch_file_that_workers_would_share_is_refused(lab, use):
     assert "x.txt and uses it" in lab.refusal(replicates=20)
     lab.edit(repr(str(lab.folder)), f"tempfile.mkdtemp(dir={str(lab.folder)!r})")
     assert lab.run().summary.used[0] == 20
+
+
+def test_a_small_seed_that_only_orders_fresh_data_is_not_refused(lab):
+    lab.study(
+        ONE_BY_ONE, "def generate(rng, n): return np.random.default_rng(rng.integers(9)).permutation(rng.random(n))"
+    )
+    assert lab.run().replicates("mean").estimate.is_unique
+
+
+def test_a_fixed_seed_in_one_of_a_batchs_draws_is_refused(lab):
+    lab.edit("return rng.normal(shift", "return np.random.default_rng(1).normal(size=(batch, 1)) + rng.normal(shift")
+    assert "place in its batch" in lab.refusal(replicates=1000)

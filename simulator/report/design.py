@@ -1,0 +1,89 @@
+"""The part of the page that describes the experiment: its factors, methods and measures, in the reader's words."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from simulator.config.model import Measure, entries
+from simulator.errors import listing
+from simulator.measure.kinds import KINDS
+from simulator.plan.cells import Cell
+from simulator.plan.experiment import Experiment
+from simulator.report.words import Words, sentence
+from simulator.store.record import Record
+from simulator.values import as_list, grouped, text
+
+# The sentence for each setting of a measure that a reader needs to know of.
+_SENTENCES = {
+    "of": "It is taken of: {}.",
+    "measure": "The measure is: {}.",
+    "truth": "The truth is {}.",
+    "versus": "The other method is {}.",
+    "se": "The standard error is {}.",
+    "df": "Intervals use the t distribution, with {} degrees of freedom.",
+    "lower": "The lower limit is {}.",
+    "upper": "The upper limit is {}.",
+    "level": "The confidence level is {}.",
+    "alpha": "The level of the test is {}.",
+    "q": "The probability is {}.",
+    "factor": "The factor is {}.",
+    "value": "The target is {}.",
+    "calibrate": "The critical value is found at {}.",
+}
+
+
+def design_facts(experiment: Experiment, record: Record, words: Words) -> dict[str, Any]:
+    """What the page says under "Design"."""
+    cells, about = experiment.cells, record.study.functions
+
+    def named(name: str) -> str:
+        return words(name) if words(name).split()[-1:] == [name] else f"{words(name)} ({name})"
+
+    methods = {}
+    for method, own in grouped(cells, lambda cell: cell.method).items():
+        options = "".join(f" It is run with {words(name)}: {_levels(name, own, words)}." for name in own[0].options)
+        purpose, returns, _ = about.get(method, "").partition(". Returns ")  # the names of outcomes are for authors
+        methods[named(method)] = purpose + returns[:1] + options
+    measures = []
+    for _, name, settings in entries("measures", experiment.config.measures):
+        meaning = f"{sentence(KINDS[name].about)}." if name in KINDS else about.get(name, "")
+        measures.append((named(settings.name or name), " ".join([meaning, *_settings(settings, words)])))
+    set_in_config = {name for cell in cells for name in cell.labels}
+    defaults = {name: value for cell in cells for name, value in cell.values.items() if name not in set_in_config}
+    counts = [cell.replicates for cell in cells]
+    return {
+        "factors": {named(name): _levels(name, cells, words) for name in cells[0].levels},
+        "defaults": _spelt({name: value for name, value in defaults.items() if value is not None}, words),
+        "common": ", ".join(map(words, experiment.config.common)),
+        "conditions": len({cell.condition for cell in cells}),
+        "replicates": " to ".join(dict.fromkeys(f"{count:,}" for count in (min(counts), max(counts)))),
+        "methods": methods,
+        "measures": measures,
+    }
+
+
+def _levels(name: str, cells: list[Cell], words: Words) -> str:
+    shown = []
+    for cell in {text(cell.label(name)): cell for cell in cells if cell.label(name) is not None}.values():
+        label, value = words.of(name, cell.label(name)), text(cell.value(name))
+        shown.append(label if text(cell.label(name)) == value else f"{label} = {value}")
+    return listing(shown)
+
+
+def _settings(settings: Measure, words: Words) -> Iterator[str]:
+    for name, wording in _SENTENCES.items():
+        if name in settings.model_fields_set:
+            yield wording.format(_spelt(getattr(settings, name), words))
+    if settings.where:
+        yield f"It counts only some replicates: {words.where(settings.where)}."
+    for control in settings.controls:
+        source = f" for the method “{_spelt(control.method, words)}”" if control.method else ""
+        yield (
+            f"Its error is reduced by a control variate: an outcome whose true mean is known, so that it shows how far "
+            f"chance has pushed these replicates. That outcome is the {words(control.of)}{source}."
+        )
+
+
+def _spelt(value: Any, words: Words) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{words(name)} = {words.of(name, own)}" for name, own in value.items())
+    return ", ".join(map(words, as_list(value)))
