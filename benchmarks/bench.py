@@ -1,5 +1,6 @@
 """The benchmarks behind docs/performance.md. Usage: python bench.py [CASE ...]"""
 
+import statistics
 import sys
 import time
 from pathlib import Path
@@ -7,7 +8,19 @@ from pathlib import Path
 import numpy as np
 
 from fitting import cox, mcpower, sizes
-from timing import HERE, OUT, SCRATCH, has_r_package, last_number, run, script, side_by_side, simulator, timed
+from timing import (
+    HERE,
+    OUT,
+    SCRATCH,
+    first_release,
+    has_r_package,
+    last_number,
+    run,
+    script,
+    side_by_side,
+    simulator,
+    timed,
+)
 
 FLAGSHIPS = {
     "coin": (20_000_000, {"n": 50, "p": 0.5}, ["mle"]),
@@ -49,6 +62,41 @@ def flagships():
         yield f"  NumPy {numpy}: {numpy.seconds / ours.seconds:.1f}x"
         for rate in map(last_number, simdesign):
             yield f"  SimDesign {rate:,.0f} a second: {replicates / ours.seconds / rate:.0f}x"
+
+
+def edit_loop():
+    if not (earlier := first_release()):
+        return
+    for name in ("coin_bias", "polynomial_overfit", "stein_vs_maice"):
+        words = [["run", name, "--out", OUT / side] for side in ("theirs", "ours")]
+        commands = [[*earlier, *words[0]], simulator(*words[1])]
+        theirs, ours = side_by_side(*commands, rounds=5)
+        yield f"{name}: {ours.seconds:.2f} s against {theirs.seconds:.2f} s: {theirs.seconds / ours.seconds:.2f}x"
+        timed(commands[0], keep=True)
+        edits = [[timed([*own, "--set", f"title=Edit {i}"], keep=True) for own in commands] for i in range(5)]
+        theirs, ours = (statistics.median(own.seconds for own in side) for side in zip(*edits, strict=True))
+        yield f"  with a new title: {ours:.2f} s against {theirs:.2f} s: {theirs / ours:.2f}x"
+
+
+def compiled():
+    _, design, methods = FLAGSHIPS["stein"]
+    timed(script("numba_stein.py", 10, OUT))
+    theirs, ours = side_by_side(script("numba_stein.py", 30_000_000, OUT), run("stein", 3e7, design, methods))
+    yield f"stein: {ours} against numba's {theirs}: {theirs.seconds / ours.seconds:.2f}x"
+
+
+def expressions():
+    cases = {
+        "derived": ("error", "raw", {"derived": {"error": "abs(a - b)"}, "measures": [{"mean": {"of": "error"}}]}),
+        "where": ("kept", "raw", {"measures": [{"mean": {"of": "a", "where": "c < 1"}}]}),
+        "named elements": (["a", "b", "c"], "named", {}),
+    }
+    for name, (outcomes, method, keys) in cases.items():
+        stored = ["raw" if method == "named" else "plain"]
+        for count in (3e6, 3e7):
+            plain = run("studies/terms.py", count, {}, stored, measures=[{"mean": {"of": outcomes}}])
+            theirs, ours = side_by_side(plain, run("studies/terms.py", count, {}, [method], **keys))
+            yield f"{name}, {count:.0e}: {ours} against {theirs}: {ours.seconds / theirs.seconds:.2f} times the time"
 
 
 def loop():
@@ -145,6 +193,9 @@ def cluster():
 
 CASES = (
     flagships,
+    edit_loop,
+    compiled,
+    expressions,
     loop,
     mcpower,
     cox,

@@ -3,8 +3,8 @@ title: The maximised log-likelihood of a coin is too good by about one
 description: >
   A coin's chance of heads is fitted to n tosses. The same tosses then judge the fit, so its log-likelihood
   overrates how well it would describe fresh tosses. The excess is about 1 for each fitted parameter, which is why
-  AIC subtracts their number. A sample with no heads or no tails has an infinite excess, so the means here are
-  conditional on seeing both.
+  AIC = −2 × (maximised log-likelihood − k) takes their number k off. A sample with no heads or no tails has an infinite excess, so such samples
+  are left out of the means, which count “finite values only”.
 study: coin
 seed: 1
 replicates: 200_000
@@ -29,7 +29,7 @@ findings:
     each: p
 
 claims:
-  - {text: The simulated bias agrees with the exact sum, of: loglik_bias, equals: exact}
+  - {text: "The simulated bias agrees with the exact one, a sum over the possible numbers of heads", of: loglik_bias, equals: exact}
   - text: "From 100 tosses on, the bias is the number of coins, within 0.1"
     of: loglik_bias
     filter: {n: [100, 200, 500]}
@@ -53,12 +53,16 @@ figures:
       reference: [exact, coins]
   - likelihood_curve:
       title: A lucky sample makes a lopsided coin look most likely
+      caption: >-
+        The sample is an extreme one, chosen to show the effect. Log-likelihoods include the log of the binomial
+        coefficient.
       at: {n: 50, coins: 1}
   - fresh_logliks:
       title: Fresh samples judge that lopsided coin
+      caption: The gap for this extreme sample is far larger than the average one.
       at: {n: 50, coins: 1}
   - trials:
-      title: The sample's own log-likelihood against a fresh sample's
+      title: The sample's own log-likelihood against its mean for fresh samples
       at: {n: 50, coins: 1}
 
 labels:

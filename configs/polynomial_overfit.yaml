@@ -1,10 +1,10 @@
 # yaml-language-server: $schema=schema.json
-title: Maximum likelihood overfits the order of a polynomial, and AIC corrects it
+title: Maximum likelihood overfits the order of a polynomial, and AIC does so far less
 description: >
   Polynomials of order k, which have k coefficients from the constant term up, are fitted to noisy points. The
   maximised log-likelihood rises with every coefficient, so on its own it always picks the largest model. The expected
   log-likelihood, which is that of a fresh sample, peaks and then falls. The first exceeds the second by k on average.
-  That is its bias, and subtracting k gives AIC. How badly a fit predicts is measured by its Kullback-Leibler
+  That is its bias, so AIC = −2 × (maximised log-likelihood − k) takes it off. How badly a fit predicts is measured by its Kullback-Leibler
   divergence from the truth, which is 0 for a perfect fit.
 study: polynomial
 seed: 1
@@ -31,12 +31,12 @@ measures:
 findings:
   - text: >-
       With {n} points and true coefficients {coefficients}, {criterion} most often picks the order k = {point}, in
-      {percent} of samples. The true order is k = {exact.true_k}.
+      {percent} of samples. The true order, counted in coefficients, is k = {exact.true_k}.
     of: frequency
     at: {n: 50}
     each: [coefficients, criterion]
     pick: highest
-  - text: The maximised log-likelihood of the model with k = {k} is too high by {value}.
+  - text: With k = {k}, the maximised log-likelihood exceeds that of a fresh sample by {value} on average.
     of: adjusted_bias
     filter: {method: fit}
     at: {n: 50, k: 3}
@@ -44,7 +44,7 @@ findings:
 claims:
   - {text: "With a known variance, the bias is exactly k", of: adjusted_bias, filter: {variance: known}, equals: k}
   - {text: The maximised log-likelihood rises with every coefficient, of: loglik, rises: k}
-  - {text: Each order is picked as often as theory says, of: frequency, equals: exact}
+  - {text: Each order is picked as often as the χ² distribution of the gains in fit predicts, of: frequency, equals: exact}
   - text: AIC's choice predicts better than maximum likelihood's
     of: kl
     filter: {criterion: aic}
@@ -57,7 +57,7 @@ figures:
       colour: criterion
   - example_fits: {title: Fits to one sample}
   - line:
-      title: The log-likelihood keeps rising; minus k, it tracks prediction
+      title: The log-likelihood keeps rising; minus k, it tracks the expected one
       of: [loglik, expected_loglik, penalised_loglik]
       filter: {method: fit}
       x: k

@@ -3,7 +3,7 @@ title: James-Stein and minimum-AIC estimates each win somewhere
 description: >
   A curve is a sum of waves, and each of their 21 coefficients is estimated with a standard error of 1. A method is
   judged by its risk: the mean of its squared errors, summed over the coefficients. Shrinking all estimates toward 0
-  helps when all coefficients are small. Dropping the later waves, from the point where AIC is smallest, helps when a
+  always helps, and most when the coefficients are small. Dropping the later waves, from the point where AIC is smallest, helps when a
   few leading coefficients are large, and can do harm otherwise. Which to use depends on what is known beforehand.
 
 
@@ -43,7 +43,7 @@ findings:
 claims:
   - {text: The simulated risks agree with those known from theory, of: adjusted_risk, equals: exact}
   - {text: James-Stein beats least squares everywhere, of: difference, filter: {method: mle}, above: 0}
-  - text: Minimum AIC beats James-Stein when a few leading coefficients are large
+  - text: Minimum AIC beats James-Stein when a few leading coefficients have a size of 2 to 5
     of: difference
     filter: {method: maice, pattern: leading, amplitude: 2..5 by 0.5}
     below: 0
@@ -79,5 +79,5 @@ labels:
   adjusted_risk: risk with a control variate
   pattern: true coefficients
   flat: equal coefficients
-  leading: leading coefficients
-  late: last coefficients
+  leading: a few leading coefficients
+  late: a few last coefficients

@@ -65,7 +65,9 @@ def run(document: Document, folder: Folder, pool: Pool, options: Options, log: L
             summary = summarise(experiment, reader)  # measure
             record = write_summary(outputs, experiment, stages.record(), summary, reader, folder.shown)
             if options.report:
-                record = write_report(outputs, experiment, record, summary, reader, stages.hooks)  # report
+                record = write_report(
+                    outputs, experiment, record, summary, reader, stages.hooks, stages.earlier()
+                )  # report
         stages.finish(outputs, record)
     return study
 
@@ -81,6 +83,7 @@ class Stages:
         self.own_files = OwnFiles(plan)
         self.reasons: dict[str, str] = {}  # why a method's stored work is not reused
         self.notes: list[str] = []
+        self._kept_dependencies: dict[str, str] = {}
         self.seconds = 0.0  # of computing, with that of earlier runs whose work is reused
 
     def check_config(self) -> None:
@@ -181,6 +184,14 @@ class Stages:
         """A reader of the stored outcomes."""
         return reading(self.plan.experiment, self.index, min(self.pool.jobs, usable_cores()))
 
+    def earlier(self) -> Folder | None:
+        """The folder, if its figures may be kept: nothing has changed that the study's drawings used."""
+        recorder = self.plan.study.recorder
+        if self.previous is None or recorder.surroundings.changed([self.previous.dependencies]):
+            return None
+        self._kept_dependencies = self.previous.dependencies
+        return self.folder
+
     def record(self) -> Record:
         """The record of the run, before its findings."""
         timing = {"finished": time.strftime("%Y-%m-%d %H:%M %Z"), "seconds": self.seconds}
@@ -195,7 +206,7 @@ class Stages:
         plan.study.recorder.note_strings(text for name in own for text in fingerprints[name].strings)
         record = replace(
             record,
-            dependencies=plan.study.recorder.dependencies(),
+            dependencies=self._kept_dependencies | plan.study.recorder.dependencies(),
             parts_hash=parts_hash(index),
             stamp=stamp(plan, record, folder, index),
         )

@@ -29,7 +29,7 @@ from simulator.store.index import Index
 from simulator.store.record import Record
 from simulator.study.code import study_imports
 from simulator.validate.config import check_asked
-from simulator.values import file_name, grouped, matches
+from simulator.values import file_name, folder_names, grouped, matches
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -111,9 +111,11 @@ class Results:
         import pyarrow.compute as pc
         import pyarrow.dataset as ds
 
-        record, folder = self._current(), self._replicates_folder() / file_name(_name(method))
-        if not folder.is_dir():
-            raise InputError(unknown("method", method, sorted(path.name for path in folder.parent.iterdir())))
+        record, homes = self._current(), folder_names(cell.method for cell in self._run.cells())
+        if _name(method) not in homes:
+            raise InputError(unknown("method", method, sorted(homes)))
+        if not (folder := self._replicates_folder() / homes[_name(method)]).is_dir():
+            folder = folder.with_name(file_name(_name(method)))  # format 1 has no ~2
         self._outputs.verify(record, folder)
         if not (files := sorted(map(str, folder.glob("*.parquet")))):
             raise InputError(f"No replicates of {_name(method)} are stored yet.")
@@ -171,7 +173,7 @@ class Results:
         Returns:
             The matplotlib Figure, to change and save.
         """
-        from simulator.report.page import draw_figure
+        from simulator.report.figures import draw_figure
         from simulator.report.style import styled
 
         changes = {"figures": [{kind: settings}]} if isinstance(kind, str) else {}
@@ -179,7 +181,9 @@ class Results:
             layouts, number = figures_of(experiment, reader.catalog, rows), 1 if isinstance(kind, str) else kind
             if not 1 <= number <= len(layouts):
                 raise InputError(f"The report's figures are numbered from 1 to {len(layouts)}.")
-            drawn = draw_figure(layouts[number - 1], experiment.config, Palette(), reader, partial(bind_drawing, hooks))
+            drawn = draw_figure(
+                layouts[number - 1], experiment.config, Palette(layouts), reader, partial(bind_drawing, hooks)
+            )
         if drawn.figure is None:
             raise InputError(drawn.caption)
         return drawn.figure

@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import PurePath
 from typing import Any, TypeVar
@@ -53,6 +54,16 @@ def describe(labels: Mapping[str, Any]) -> str:
 def file_name(name: str) -> str:
     """A name that is safe on any file system, with other characters percent-encoded."""
     return re.sub(r"[^\w-]", lambda match: "".join(f"%{byte:02X}" for byte in match[0].encode()), name)
+
+
+def folder_names(names: Iterable[str]) -> dict[str, str]:
+    """A folder for each name. Where a system that ignores case or reserves names would object, it has ~2, ~3, ..."""
+    taken = Counter(["con", "prn", "aux", "nul", *(f"{port}{n}" for port in ("com", "lpt") for n in range(10))])
+    found = {}
+    for name in sorted(set(names), reverse=True):  # lower case first
+        taken[plain_name := file_name(name).casefold()] += 1
+        found[name] = file_name(name) + (f"~{taken[plain_name]}" if taken[plain_name] > 1 else "")
+    return found
 
 
 def as_list(value: Any) -> list[Any]:

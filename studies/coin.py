@@ -145,4 +145,4 @@ def trials(ax: "Axes", data: Tosses) -> None:
     ax.plot(number[finite], expected[finite], "s", label="a fresh sample, in expectation")
     for trial in number[~finite]:
         ax.text(trial, 0.02, "−∞", color="C1", ha="center", transform=ax.get_xaxis_transform())
-    ax.set(xlabel="trial", ylabel="log-likelihood", xticks=number)
+    ax.set(xlabel="sample", ylabel="log-likelihood", xticks=number)

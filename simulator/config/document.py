@@ -1,5 +1,6 @@
 """Read YAML by the 1.2 rules, within limits, and remember the line of every value."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -22,8 +23,8 @@ _DIGITS = r"\d+(?:_\d+)*"
 _NUMBER = rf"[-+]?(?:{_DIGITS}(?:\.(?!\.)(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?\d{{1,3}})?"
 _RANGE = re.compile(rf"({_NUMBER}) *\.\. *({_NUMBER})(?: +by +({_NUMBER}))?")
 _TOO_DEEP = f"values may be nested at most {MAX_DEPTH} deep."
-_INFINITY = float("inf")
-_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False, ".inf": _INFINITY, "-.inf": -_INFINITY}
+_WORDS: dict[str, Any] = {"": None, "~": None, "null": None, "true": True, "false": False}
+_WORDS |= {".inf": math.inf, "+.inf": math.inf, "-.inf": -math.inf, ".nan": math.nan}
 
 
 @dataclass
@@ -145,6 +146,8 @@ class Parser:
             return _WORDS[spelling.lower()]
         if re.fullmatch(_NUMBER, spelling):
             return plain(float(spelling)) if re.search("[.eE]", spelling) else int(spelling)
+        if re.fullmatch("0x[0-9a-fA-F]+|0o[0-7]+", spelling):
+            return int(spelling, 0)
         if match := _RANGE.fullmatch(spelling):
             first, last, step = (Decimal(number or 1) for number in match.groups())
             if step == 0 or (last - first) / step < 0:

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from simulator.config.document import Document, Place
+from simulator.config.rules import wanted
 from simulator.errors import unknown
 from simulator.values import as_list
 
@@ -242,7 +244,8 @@ def checked(document: Document) -> Config:
         return Config.model_validate(document.data)
     except ValidationError as errors:
         # A misspelt key also leaves the right one missing; the misspelling is the better message.
-        error = min(errors.errors(), key=lambda e: e["type"] != "extra_forbidden")
+        found = sorted(errors.errors(), key=lambda e: e["type"] != "extra_forbidden")
+    error = found[0]
     place, key = error["loc"], error["loc"][-1]
     if error["type"] == "extra_forbidden":
         model = next((model for name, model in _SECTIONS.items() if name in place[:-1]), Config)
@@ -253,5 +256,14 @@ def checked(document: Document) -> Config:
         raise document.error(place[:-1], f"'{key}' is missing. Add a line `{key}: ...`.")
     if error["type"] == "too_short":
         raise document.error(place, "this is empty. List at least one entry.")
-    rule = error["msg"].removeprefix("Value error, ").split(" or instance of")[0]
-    raise document.error(place, f"{rule}; found {error['input']!r:.80}.")
+    place = _place(place)
+    rule = f"this should be {wanted(own for own in found if _place(own['loc']) == place)}"
+    if error["type"] == "value_error":
+        rule = str(error["ctx"]["error"])
+    shown = "nothing" if error["input"] is None else f"{error['input']!r:.80}"
+    raise document.error(place, f"{rule}; found {shown}.")
+
+
+def _place(location: Place) -> Place:
+    """A place as pydantic gives it, without the names of a union's alternatives."""
+    return tuple(takewhile(lambda key: not re.fullmatch(r"float|str|bool|\w*\[.*\]", str(key)), location))

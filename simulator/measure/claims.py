@@ -18,6 +18,7 @@ RESOLUTION = 0.1  # an exact equality is confirmed only if an error of this rela
 RELATIONS = ("equals", "above", "below", "rises", "falls")
 
 Locate = Callable[[Row, list[Row]], str]  # the words that tell a row from some others
+Subject = Callable[[Row, Row | None], str]  # the words for a row, or for its difference from another
 
 
 class Comparison(NamedTuple):
@@ -25,6 +26,7 @@ class Comparison(NamedTuple):
     target: float
     estimate: Estimate  # of the row, or of its difference from another row
     centre: float  # the value of that estimate at the target
+    other: Row | None = None
 
 
 @dataclass(kw_only=True)
@@ -36,6 +38,7 @@ class Verdict:
     mcse: float = math.nan
     target: float = math.nan
     comparisons: int = 0
+    subject: str = ""
     relation: str = "equals"
     within: float | None = None
     is_difference: bool = False  # the target is another row, and the MCSE is that of the difference
@@ -46,11 +49,11 @@ def relations(claim: Claim) -> list[str]:
     return [name for name in RELATIONS if getattr(claim, name) is not None]
 
 
-def judge(claims: list[Claim], rows: list[Row], locate: Locate) -> list[Verdict]:
+def judge(claims: list[Claim], rows: list[Row], locate: Locate, subject: Subject) -> list[Verdict]:
     """A verdict on each claim."""
     comparisons = [_comparisons(claim, rows) for claim in claims]
     z = -NormalDist().inv_cdf(FALSE_ALARM / (2 * max(1, sum(map(len, comparisons)))))
-    return [_verdict(claim, own, z, rows, locate) for claim, own in zip(claims, comparisons, strict=True)]
+    return [_verdict(claim, own, z, rows, locate, subject) for claim, own in zip(claims, comparisons, strict=True)]
 
 
 def _comparisons(claim: Claim, rows: list[Row]) -> list[Comparison]:
@@ -66,7 +69,7 @@ def _comparisons(claim: Claim, rows: list[Row]) -> list[Comparison]:
     else:
         targets = {row: _target(row, target) for row in chosen}
         return [Comparison(row, own, row.estimate, own) for row, own in targets.items() if is_number(own)]
-    return [Comparison(row, other.estimate.value, contrast(row, other), 0) for row, other in pairs]
+    return [Comparison(row, other.estimate.value, contrast(row, other), 0, other) for row, other in pairs]
 
 
 def _target(row: Row, target: float | str) -> Any:
@@ -90,7 +93,9 @@ def _rivals(chosen: list[Row], rows: list[Row], versus: str | dict[str, Any]) ->
     ]
 
 
-def _verdict(claim: Claim, comparisons: list[Comparison], z: float, rows: list[Row], locate: Locate) -> Verdict:
+def _verdict(
+    claim: Claim, comparisons: list[Comparison], z: float, rows: list[Row], locate: Locate, subject: Subject
+) -> Verdict:
     [relation] = relations(claim)
     wording = claim.text or f"{', '.join(claim.of)} {relation} {text(getattr(claim, relation))}"
     chosen = select(rows, claim)
@@ -117,9 +122,10 @@ def _verdict(claim: Claim, comparisons: list[Comparison], z: float, rows: list[R
         mcse=worst.estimate.mcse,
         target=worst.target,
         comparisons=len(comparisons),
+        subject=subject(worst.row, worst.other),
         relation=relation,
         within=claim.within,
-        is_difference=worst.estimate is not worst.row.estimate,
+        is_difference=worst.other is not None,
     )
 
 

@@ -17,8 +17,8 @@ from simulator.store.parts import column_name
 class Reader:
     """Reads the columns of an experiment's cells."""
 
-    def __init__(self, experiment: Experiment, index: Index, threads: Executor) -> None:
-        self.index, self.threads = index, threads
+    def __init__(self, experiment: Experiment, index: Index, threads: Executor, cores: int) -> None:
+        self.index, self.threads, self.cores = index, threads, cores
         self.catalog = Catalog(experiment, index.outcome_types)
 
     def read(self, column: Column, start: int, stop: int) -> np.ndarray:
@@ -48,4 +48,4 @@ class Reader:
 def reading(experiment: Experiment, index: Index, cores: int) -> Iterator[Reader]:
     """A reader, in surroundings where sums do not depend on the number of cores."""
     with ThreadPoolExecutor(min(cores, 8)) as threads, threadpool_limits(1), np.errstate(all="ignore"):
-        yield Reader(experiment, index, threads)
+        yield Reader(experiment, index, threads, cores)

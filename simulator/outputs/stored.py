@@ -85,6 +85,7 @@ def write_all(
         if has_report:
             record = write_report(outputs, experiment, record, summary, reader, hooks)
     write_replicates(outputs, index, experiment.cells)
+    record = replace(record, figures={})  # a run must not keep them, since the study's drawings may have been edited
     folder.finish(outputs, record, experiment.cells + experiment.added)
 
 

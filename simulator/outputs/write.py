@@ -16,13 +16,14 @@ from simulator.plan.cells import Cell
 from simulator.plan.experiment import Experiment
 from simulator.report import exports
 from simulator.report.choose import Drawing, figures_of
-from simulator.report.findings import findings, place_of
+from simulator.report.figure_set import Shown, figure_set
+from simulator.report.findings import findings, place_of, subject_of
 from simulator.report.notes import notes
 from simulator.report.tables import overview, tables
 from simulator.report.words import Words
 from simulator.runner.hooks import Hooks
 from simulator.runner.log import replay_command
-from simulator.store.folder import Outputs
+from simulator.store.folder import Folder, Outputs
 from simulator.store.index import Index
 from simulator.store.record import Record
 from simulator.store.view import build_view
@@ -37,7 +38,9 @@ def write_summary(
     outputs.write("summary.parquet", exports.summary_parquet(columns))
     incidents = incident_totals(reader.index, experiment.cells)
     words = Words(experiment.config.labels)
-    verdicts = claims.judge(experiment.config.claims, summary.rows, partial(place_of, words=words))
+    verdicts = claims.judge(
+        experiment.config.claims, summary.rows, partial(place_of, words=words), partial(subject_of, words=words)
+    )
     return replace(
         record,
         overview=overview(experiment.config, summary.rows),
@@ -66,21 +69,44 @@ def write_replicates(outputs: Outputs, index: Index, cells: list[Cell]) -> None:
 
 
 def write_report(
-    outputs: Outputs, experiment: Experiment, record: Record, summary: Summary, reader: Reader, hooks: Hooks | None
+    outputs: Outputs,
+    experiment: Experiment,
+    record: Record,
+    summary: Summary,
+    reader: Reader,
+    hooks: Hooks | None,
+    earlier: Folder | None = None,
 ) -> Record:
-    """Write the page, figures and tables, and return the record with notes on figures that cannot be drawn.
+    """Write the page, figures and tables, and return the record with its figures, and notes on any that is not drawn.
 
-    Without `hooks`, the study's own drawings are left out.
+    Without `hooks`, the study's own drawings are left out. Figures that the `earlier` folder has are taken from there.
     """
-    from simulator.report.page import report_files  # matplotlib takes long to import
+    from simulator.report.page import figure_name, report_files
 
-    layouts = figures_of(experiment, reader.catalog, summary.rows)
+    layouts, stored = figures_of(experiment, reader.catalog, summary.rows), earlier.record() if earlier else None
+    figures = figure_set(
+        experiment, record, layouts, reader, partial(bind_drawing, hooks), partial(_stored_figure, earlier, stored)
+    )
     problems = [f"Figure {i} is not drawn. {layout.problem}" for i, layout in enumerate(layouts, 1) if layout.problem]
-    record = replace(record, notes=record.notes + problems)
-    tabled = tables(experiment.config, summary.rows, rank(summary.rows))
-    for name, content in report_files(experiment, record, layouts, tabled, reader, partial(bind_drawing, hooks)):
+    listed = {own.key: [figure_name(i, own), own.title, own.caption] for i, own in enumerate(figures, 1) if own.files}
+    record = replace(record, notes=record.notes + problems, figures=listed)
+    for name, content in report_files(
+        experiment, record, figures, tables(experiment.config, summary.rows, rank(summary.rows))
+    ):
         outputs.write(name, content)
     return record
+
+
+def _stored_figure(folder: Folder | None, record: Record | None, key: str) -> Shown | None:
+    if not folder or not record or key not in record.figures:
+        return None
+    stem, title, caption = record.figures[key]
+    names = {extension: f"{stem}.{extension}" for extension in ("png", "pdf")}
+    if not all(folder.has_output(record, name) for name in names.values()):
+        return None
+    return Shown(
+        key, title, caption, {extension: (folder.path / name).read_bytes() for extension, name in names.items()}
+    )
 
 
 def bind_drawing(hooks: Hooks | None, drawing: Drawing) -> tuple[Callable[[Any], None] | None, str]:

@@ -89,7 +89,7 @@ class Levels:
             message = f"a level is a number, text, a list or a mapping, not {value!r:.60}. Pass a name for it."
             raise self.document.error(place, message) from None
         if label is None:
-            label = text(value) if isinstance(value, list | dict) else value
+            label = text(value) if isinstance(value, list | dict) or value != value else value
         level = Level(label=label, value=value, place=place, identity=identity)
         if "{" in text(value):
             level.contents.append(text(value))  # the order of a mapping's keys

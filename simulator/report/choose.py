@@ -1,6 +1,7 @@
 """Which figures a report has: those that the config lists, or else a default set."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from simulator.config.document import Place
 from simulator.config.model import Figure, Measure, entries
@@ -22,6 +23,10 @@ class Drawing(NamedTuple):
     name: str
     settings: Figure
     problem: str = ""
+
+
+# Gives a study's drawing as a function of its Axes, or None if it cannot be drawn; and the facts for its caption.
+BindDrawing = Callable[[Drawing], tuple[Callable[[Any], None] | None, str]]
 
 
 def figures_of(experiment: Experiment, catalog: Catalog, rows: list[Row]) -> list[Layout | Drawing]:

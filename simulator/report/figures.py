@@ -1,6 +1,5 @@
-"""Turn a layout into a finished figure: panels, labels, legend, caption and files."""
+"""Turn a layout into a finished figure: panels, labels, legend and caption."""
 
-import io
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,11 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from rich.cells import cell_len
 
+from simulator.config.model import Config
 from simulator.config.model import Figure as Settings
 from simulator.measure.reader import Reader
 from simulator.measure.rows import QUANTITY
+from simulator.report.choose import BindDrawing, Drawing
 from simulator.report.layout import Layout
 from simulator.report.panel import Palette, Panels, literal, make_logarithmic
+from simulator.report.style import make_grey
 from simulator.report.words import Words, sentence
 
 Labels = tuple[str, str]
@@ -25,6 +27,22 @@ class Drawn(NamedTuple):
     figure: Figure | None  # None if it could not be drawn
     title: str
     caption: str
+
+
+def draw_figure(layout: Layout | Drawing, config: Config, palette: Palette, reader: Reader, bind: BindDrawing) -> Drawn:
+    """One figure, with its title and caption. Call this within `styled`."""
+    settings, words, width = layout.settings, Words(config.labels), config.style.width
+    name = layout.name if isinstance(layout, Drawing) else layout.kind.name
+    drawn = Drawn(None, settings.title or sentence(words(name).replace("_", " ")), layout.problem)
+    if isinstance(layout, Drawing):
+        draw, facts = bind(layout)
+        drawn = Drawn(draw and compose_drawing(draw, settings, width), drawn.title, facts)
+    elif not layout.problem:
+        drawn = compose(layout, words, palette, reader, width)
+    if drawn.figure and config.style.grayscale:
+        make_grey(drawn.figure)
+    opening = "This figure is not drawn." if drawn.figure is None else settings.caption or ""
+    return drawn._replace(caption=f"{opening} {drawn.caption}".strip())
 
 
 def compose(layout: Layout, words: Words, palette: Palette, reader: Reader, width: float | None) -> Drawn:
@@ -168,13 +186,3 @@ def compose_drawing(draw: Callable[[Axes], None], settings: Settings, width: flo
     draw(ax)
     _finish(figure, {ax: (ax.get_xlabel(), ax.get_ylabel())}, settings)
     return figure
-
-
-def files(figure: Figure) -> dict[str, bytes]:
-    """A figure's files, by extension."""
-    found = {}
-    for extension, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
-        figure.savefig(buffer := io.BytesIO(), format=extension, metadata=metadata)
-        figure.set_layout_engine("none")  # lay out once, not for each format
-        found[extension] = buffer.getvalue()
-    return found

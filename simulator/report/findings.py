@@ -36,6 +36,17 @@ def place_of(row: Row, among: list[Row], words: Words) -> str:
     return ", ".join(words.level(name, x, row) for name, x in keys.items() if any(o.get(name) != x for o in among))
 
 
+def subject_of(row: Row, other: Row | None, words: Words) -> str:
+    """The words for a row's number, or for its difference from that of another row."""
+    subject = f"the {words.quantity(row)}"
+    if other:
+        return f"{subject} for {place_of(row, [other], words)} minus that for {place_of(other, [row], words)}"
+    if row.rival and row.kind.compare:
+        names = (words.variant(cell.method, cell.options) for cell in (row.cell, row.rival))
+        return f"{subject} ({(' minus ' if row.kind.name == 'difference' else ' over ').join(names)})"
+    return subject
+
+
 def _value(value: float, mcse: float, unit: str = "") -> str:
     shown, error = with_error(value, mcse)
     if unit and value in (0, 100):
@@ -55,7 +66,8 @@ def _tell(finding: Finding, group: list[Row], chosen: list[Row], words: Words) -
     if unsaid := place_of(row, alike, words):
         first = f"{first.removesuffix('.')}, for {unsaid}."
     if tied:
-        rest.append(f"The result for {place_of(tied, [row], words)} is so close that it cannot be told from this.")
+        rival, beyond = place_of(tied, [row], words), "lower" if finding.pick == "lowest" else "higher"
+        rest.append(f"The result for {rival} cannot be told from this one, and may really be {beyond}.")
     return [" ".join(filter(None, [first, *rest]))]
 
 

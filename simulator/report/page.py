@@ -3,53 +3,39 @@
 import base64
 import math
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
-from simulator.config.model import Config
 from simulator.config.write import as_yaml
 from simulator.errors import listing
-from simulator.measure.reader import Reader
 from simulator.plan.experiment import Experiment
-from simulator.report import figures
-from simulator.report.choose import Drawing
 from simulator.report.design import design_facts
-from simulator.report.figures import Drawn
-from simulator.report.layout import Layout
-from simulator.report.panel import Palette
-from simulator.report.style import make_grey, styled
+from simulator.report.figure_set import Shown
 from simulator.report.table_files import table_files
 from simulator.report.tables import Table
-from simulator.report.words import Words, evidence, sentence, slug
+from simulator.report.words import Words, evidence, slug
 from simulator.store.record import Record
 from simulator.values import as_list, duration, file_name
 
 ROWS_AT_FIRST, MAX_ROWS = 60, 10_000
 
-# Gives a study's drawing as a function of its Axes, or None if it cannot be drawn; and the facts for its caption.
-BindDrawing = Callable[[Drawing], tuple[Callable[[Any], None] | None, str]]
+
+def figure_name(number: int, figure: Shown) -> str:
+    """The name of a figure's files, without their extension."""
+    return f"figures/{number:02}-{slug(figure.title) or 'figure'}"
 
 
 def report_files(
-    experiment: Experiment,
-    record: Record,
-    layouts: list[Layout | Drawing],
-    tables: list[Table],
-    reader: Reader,
-    bind: BindDrawing,
+    experiment: Experiment, record: Record, figures: list[Shown], tables: list[Table]
 ) -> Iterator[tuple[str, bytes]]:
     """The name and contents of each file, with the page last."""
-    words, palette, shown = Words(experiment.config.labels), Palette(), []
-    with styled(experiment):
-        for number, layout in enumerate(layouts, 1):
-            figure, title, caption = draw_figure(layout, experiment.config, palette, reader, bind)
-            files = figures.files(figure) if figure else {}
-            for extension, content in files.items():
-                yield f"figures/{number:02}-{slug(title) or 'figure'}.{extension}", content
-            shown.append({"number": number, "title": title, "caption": caption, "files": _encoded(files)})
+    shown = []
+    for number, figure in enumerate(figures, 1):
+        for extension, content in figure.files.items():
+            yield f"{figure_name(number, figure)}.{extension}", content
+        shown.append(figure._asdict() | {"number": number, "files": _encoded(figure.files)})
     downloads = []
     for number, table in enumerate(tables, 1):
         files = table_files(table)
@@ -66,7 +52,7 @@ def report_files(
         figures=shown,
         tables=tables,
         downloads=downloads,
-        design=design_facts(experiment, record, words),
+        design=design_facts(experiment, record, Words(experiment.config.labels)),
         reproduce=_reproduction(record),
         at_first=ROWS_AT_FIRST,
         most=MAX_ROWS,
@@ -94,19 +80,3 @@ def _order(value: float) -> str:
 
 def _encoded(files: dict[str, bytes]) -> dict[str, str]:
     return {extension: base64.b64encode(content).decode() for extension, content in files.items()}
-
-
-def draw_figure(layout: Layout | Drawing, config: Config, palette: Palette, reader: Reader, bind: BindDrawing) -> Drawn:
-    """One figure, with its title and caption. Call this within `styled`."""
-    settings, words, width = layout.settings, Words(config.labels), config.style.width
-    name = layout.name if isinstance(layout, Drawing) else layout.kind.name
-    drawn = Drawn(None, settings.title or sentence(words(name).replace("_", " ")), layout.problem)
-    if isinstance(layout, Drawing):
-        draw, facts = bind(layout)
-        drawn = Drawn(draw and figures.compose_drawing(draw, settings, width), drawn.title, facts)
-    elif not layout.problem:
-        drawn = figures.compose(layout, words, palette, reader, width)
-    if drawn.figure and config.style.grayscale:
-        make_grey(drawn.figure)
-    opening = "This figure is not drawn." if drawn.figure is None else settings.caption or ""
-    return drawn._replace(caption=f"{opening} {drawn.caption}".strip())

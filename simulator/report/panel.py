@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -80,15 +80,15 @@ class Look:
 
 
 class Palette:
-    """Numbers the series of one report, so that a method keeps the look that it first got."""
+    """Numbers the series of one report, so that a method has the same look in all its figures."""
 
-    def __init__(self) -> None:
-        self._numbers: dict[str, dict[Any, int]] = {}
-
-    def number(self, name: str, level: Any) -> int:
-        """The number of one level of a column."""
-        numbers = self._numbers.setdefault(name, {})
-        return numbers.setdefault(level, len(numbers))
+    def __init__(self, layouts: Iterable[Any]) -> None:
+        self.numbers: dict[str, dict[Any, int]] = {}  # by column and level
+        for layout in layouts:
+            if isinstance(layout, Layout) and layout.rows:
+                numbers = self.numbers.setdefault(name := layout.roles.get("colour", "method"), {})
+                for level in layout.levels(name):
+                    numbers.setdefault(level, len(numbers))
 
 
 class Panels:
@@ -136,9 +136,7 @@ class Panels:
         if len(levels) > 2 and all(map(is_number, levels)):
             index = levels.index(level)
             return Look(index, colormaps["viridis"](0.85 * index / (len(levels) - 1)), label)
-        for other in levels:
-            self.palette.number(name, other)
-        number = self.palette.number(name, level)
+        number = self.palette.numbers[name][level]
         return Look(number, (COLOURS if name == "method" else OTHER_COLOURS)[number % len(COLOURS)], label)
 
     def series(self, rows: list[Row]) -> Iterator[tuple[Look, float, list[Row]]]:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Labels = tuple[str, str]
-INTERVALS = "Bars are 95% Monte Carlo intervals; a marker may hide a short one."
+INTERVALS = "Error bars are 95% Monte Carlo intervals; some may be too short to see."
 
 
 def _quantity(panels: Panels, rows: list[Row]) -> str:

@@ -44,9 +44,9 @@ def evidence(claim: dict[str, Any]) -> str:
     if not claim["comparisons"]:
         return claim["detail"]
     value, mcse, target = (float(claim[name]) for name in ("value", "mcse", "target"))
-    subject = "the value"
+    subject = claim.get("subject") or "the value"
     if claim.get("is_difference"):
-        subject, value, target = "the difference", value - target, 0
+        value, target = value - target, 0
     shown, error = with_error(value, mcse)
     aim = _minus(f"{target:g}") if float(f"{target:.3g}") == target else with_error(target, mcse)[0]
     wanted = f"within {claim['within']:g} of" if claim.get("within") else _RELATIONS[claim.get("relation", "equals")]

@@ -7,23 +7,30 @@ import numpy as np
 from simulator.errors import InputError
 from simulator.plan.cells import Cell
 from simulator.plan.streams import FIRST_BLOCK
-from simulator.runner.compare import TIMING
+from simulator.runner.compare import TIMING, values_of
+from simulator.runner.dispatch import Dispatcher
+from simulator.runner.work import Stopped, Work
 from simulator.store.index import Index
 from simulator.store.parts import Types
 
 REPLICATES = 16 * FIRST_BLOCK  # that are looked at; their blocks have one size
 OUTCOMES = 8
+EXTRA_SECONDS = 5  # for the replicates that a short run lacks
 SURPRISE = 25  # independent replicates pass the limit with a chance of about exp(-25)
 
 
-def require_independent(index: Index, cell: Cell, types: Types) -> None:
-    """Compare the blocks of a cell's first replicates, in its first outcomes."""
-    spans, count = index.held(cell), min(cell.replicates, REPLICATES)
-    if not spans or not 1 < (size := min(spans[0].largest_block, FIRST_BLOCK)) < count:
+def require_independent(dispatcher: Dispatcher, index: Index, cell: Cell, types: Types) -> None:
+    """Compare the blocks of a cell's first replicates, in its first outcomes. A short run gets a second block."""
+    spans, names = index.held(cell), [name for name in types if name != TIMING][:OUTCOMES]
+    if not spans or (size := min(spans[0].largest_block, FIRST_BLOCK)) == 1:
         return
-    for name in [name for name in types if name != TIMING][:OUTCOMES]:
-        values = index.read(cell, name, 0, 0, count)
-        if values.dtype != float:
+    columns = (index.read(cell, name, 0, 0, min(cell.replicates, REPLICATES)) for name in names)
+    if cell.replicates < (enough := 2 * FIRST_BLOCK) and enough * spans[0].cost.replicate < EXTRA_SECONDS:
+        work = Work(dispatcher.plan.generations[cell.condition], (dispatcher.plan.analyses[cell],), 0, enough)
+        if not isinstance(rows := dispatcher.call("recompute", [work], False), Stopped):
+            columns = (values_of(rows[0], name, 0, rows[0].stop)[0] for name in names)
+    for name, values in zip(names, columns, strict=True):
+        if values.dtype != float or np.isnan(values).all():
             continue
         blocks = (present := np.flatnonzero(values == values)) // size
         _, position, counts = np.unique(values[present], return_inverse=True, return_counts=True)
@@ -39,9 +46,9 @@ def require_independent(index: Index, cell: Cell, types: Types) -> None:
             )
         if _groups_differ(blocks, position, counts):
             raise InputError(
-                f"The replicates of {cell} are not independent: '{name}' differs between the batches of `generate`. "
-                "Give every draw the `batch` axis, as in rng.normal(size=(batch, n)), or (batch, 1) for one value "
-                "a replicate. Draw what stays fixed in `prepare`."
+                f"The replicates of {cell} are not independent: '{name}' differs between batches. In `generate` and in "
+                "methods, give every draw the `batch` axis, as in rng.normal(size=(batch, n)) or "
+                "rng.permuted(x, axis=1). Draw what stays fixed in `prepare`."
             )
 
 

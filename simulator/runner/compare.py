@@ -19,7 +19,7 @@ def differing(rows: Rows, again: Rows, is_exact: bool = True) -> str | None:
     start, stop = max(rows.start, again.start), min(rows.stop, again.stop)
     compared = ~failed(rows, start, stop)
     for name in dict.fromkeys([*rows.outcomes, *again.outcomes]):
-        first, second = (_values(own, name, start, stop)[..., compared] for own in (rows, again))
+        first, second = (values_of(own, name, start, stop)[..., compared] for own in (rows, again))
         if name != TIMING and not _are_alike(first, second, is_exact):
             return name
     return None
@@ -34,7 +34,7 @@ def failed(rows: Rows | Span, start: int, stop: int) -> np.ndarray:
     return mask
 
 
-def _values(rows: Rows, name: str, start: int, stop: int) -> np.ndarray:
+def values_of(rows: Rows, name: str, start: int, stop: int) -> np.ndarray:
     """An outcome with a row for each element, and a column for each replicate."""
     position, runs = rows.start, [np.empty((1, 0))]
     for chunk in rows.outcomes.get(name) or [pa.nulls(rows.stop - rows.start)]:

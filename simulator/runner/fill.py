@@ -130,7 +130,7 @@ class Filler:
             if not types:
                 raise RunError(f"{method} gave no outcome for any replicate.{self._first_error(by_method[method])}")
             for cell in {own.condition: own for own in (by_method[method][0], by_method[method][-1])}.values():
-                require_independent(self.index, cell, types)
+                require_independent(self.dispatcher, self.index, cell, types)
         seconds = max(RECHECK_SECONDS, RECHECK_FRACTION * self.seconds * self.dispatcher.pool.workers()) / len(
             by_method
         )

@@ -198,11 +198,16 @@ class Folder:
         (self.scratch / "next").write_bytes(content)
         (self.scratch / "next").replace(self.path / name)
 
+    def has_output(self, record: Record, name: str) -> bool:
+        """Whether one of a run's outputs is as it left it."""
+        return (
+            name in record.outputs and (path := self.path / name).is_file() and checksum(path) == record.outputs[name]
+        )
+
     def verify(self, record: Record, folder: Path) -> None:
         """Refuse to read a folder of outputs that is not as the run left it."""
-        for name, hashed in record.outputs.items():
-            path = self.path / name
-            if path.parent == folder and not (path.is_file() and checksum(path) == hashed):
+        for name in record.outputs:
+            if (path := self.path / name).parent == folder and not self.has_output(record, name):
                 raise RunError(f"{path} is missing or damaged. Run the config again to repair it.")
 
     def is_intact(self, record: Record, verified: list[Path]) -> bool:

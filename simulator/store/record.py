@@ -50,6 +50,7 @@ class Record:
     claims: list[dict[str, Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     troubles: list[dict[str, Any]] = field(default_factory=list)
+    figures: dict[str, list[str]] = field(default_factory=dict)  # name, title and caption, by a hash of the inputs
     progress: list[dict[str, Any]] = field(default_factory=list)  # of each condition, in a partial report
     status: Literal["unfinished", "partial", "complete"] = "unfinished"
     parts_hash: str | None = None  # of the parts that the outputs were made from

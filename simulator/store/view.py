@@ -14,7 +14,7 @@ import pyarrow as pa
 from simulator.plan.cells import Cell
 from simulator.store.index import Index, Span
 from simulator.store.parts import Provenance, Types, label_fields, labels_hash, write_part
-from simulator.values import file_name, grouped
+from simulator.values import folder_names, grouped
 
 FILE_BYTES = 2**25
 
@@ -24,8 +24,9 @@ Contents = list[tuple[Cell, Span]]
 def build_view(index: Index, cells: list[Cell], folder: Path) -> dict[Path, str]:
     """Fill an empty folder, and return the checksum of each file."""
     fields, types, checksums = label_fields(cells), index.types(cells), {}
+    homes = folder_names(fields)
     for method, own in grouped(cells, lambda cell: cell.method).items():
-        (home := folder / file_name(method)).mkdir(parents=True)
+        (home := folder / homes[method]).mkdir(parents=True)
         by_variant = grouped(own, lambda cell: cell.variant).values()
         wanted = [(cell, span) for variant in by_variant for cell in variant for span in index.held(cell)]
         for number, (contents, is_whole) in enumerate(_files(wanted, fields[method], types[method])):

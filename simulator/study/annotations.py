@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
+from simulator.config.rules import wanted
 from simulator.values import is_number
 
 _LISTS = (list, tuple, collections.abc.Sequence, np.ndarray)
@@ -38,11 +39,8 @@ class Annotation:
         try:
             return _with_meaning_of(level, self._adapter.validate_python(level))
         except ValidationError as error:
-            rules = dict.fromkeys(found["msg"].removeprefix("Input should be ") for found in error.errors())
-            wording = ", or ".join(rules).replace("an instance of ndarray", "a list or the path of a table")
-            raise ValueError(
-                f"It should be {wording.replace('a valid ', 'a ').replace('a integer', 'an integer')}"
-            ) from None
+            own = [found["ctx"]["error"] for found in error.errors() if found["type"] == "value_error"]
+            raise ValueError(own[0] if own else f"It should be {wanted(error.errors())}") from None
 
 
 def _alternatives(annotation: Any) -> list[Any]:
@@ -90,12 +88,12 @@ def _as_array(level: Any, annotation: Any) -> np.ndarray:
     """An array of the annotated dtype; without one, whole numbers become floats."""
     array = np.array(level)
     inner = [kind for argument in typing.get_args(annotation)[1:] for kind in typing.get_args(argument)]
-    wanted = next((kind for kind in inner if isinstance(kind, type) and issubclass(kind, np.generic)), None)
-    if wanted is None or wanted in (np.floating, np.number):
+    dtype = next((kind for kind in inner if isinstance(kind, type) and issubclass(kind, np.generic)), None)
+    if dtype is None or dtype in (np.floating, np.number):
         return array.astype(float) if array.dtype.kind == "i" else array
-    converted = array.astype(np.int64 if wanted in (np.integer, np.signedinteger) else wanted)
+    converted = array.astype(np.int64 if dtype in (np.integer, np.signedinteger) else dtype)
     if converted.dtype.kind in "biu" and not np.array_equal(converted, array):
-        raise ValueError(f"It should hold only values of the type {wanted.__name__}")
+        raise ValueError(f"It should hold only values of the type {dtype.__name__}")
     return converted
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+import simulator
 from simulator.cli import execute
 
 CONFIG = """\
@@ -25,8 +26,8 @@ figures:
     [
         ("replicates:", "replicate:", 3, "unknown key 'replicate'. Did you mean 'replicates'? Allowed: title,"),
         ("seed: 1\n", "", 1, "'seed' is missing"),
-        ("100", "0", 3, "greater than or equal to 1"),
-        ("100", "100,000", 3, "valid integer; found '100,000'"),
+        ("100", "0", 3, "at least 1"),
+        ("100", "100,000", 3, "whole number; found '100,000'"),
         ("polynomial", "polynomail", 1, "Did you mean 'polynomial'?"),
         ("polynomial", "absent.py", 1, "there is no file"),
         ("  n:", "  sigmas: 2\n  n:", 5, "unknown factor 'sigmas'. Did you mean 'sigma'?"),
@@ -68,7 +69,7 @@ def test_a_mistake_names_its_file_line_and_cure_before_any_work(lab, capsys, old
 
 
 def test_an_impossible_chance_is_refused(lab):
-    assert "less than 1" in lab.refusal(study="coin", design={"n": 10, "p": 1.5}, methods=["mle"])
+    assert "below 1" in lab.refusal(study="coin", design={"n": 10, "p": 1.5}, methods=["mle"])
 
 
 @pytest.mark.parametrize("name", ["value", "method", "replicate"])
@@ -89,3 +90,26 @@ def test_a_study_that_cannot_be_loaded_shows_only_its_own_traceback(lab):
     message = lab.refusal()
     assert "absent_library" in message
     assert "simulator/" not in message
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"labels": ["a"]}, "labels: this should be settings such as {name: value}; found ['a']."),
+        ({"seed": 1.5}, "seed: this should be a whole number; found 1.5."),
+        ({"timeout": 0}, "timeout: this should be above 0; found 0."),
+        ({"claims": None}, "claims: this should be a list such as [a, b]; found nothing."),
+        ({"measures": [{"mean": {"best": "low"}}]}, "mean.best: this should be 'lowest' or 'highest', or a number;"),
+    ],
+)
+def test_a_value_of_the_wrong_kind_is_told_what_it_should_be(lab, change, message):
+    assert message in lab.refusal(**change)
+
+
+def test_hexadecimal_and_missing_levels_reach_the_study(lab):
+    lab.path.write_text(
+        "{study: study.py, seed: 0x10, replicates: 0o10, design: {n: 3, shift: [1, .nan]}, methods: [mean]}"
+    )
+    results = simulator.run(lab.path, lab.out, report=False)
+    assert results.record["config"]["seed"] == 16
+    assert results.replicates("mean").estimate.isna().tolist() == [False] * 8 + [True] * 8

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lab import VECTORISED
-from simulator.report import figures
+from simulator.report import rendering
 
 DESIGN = {"n": [4, 8, 16], "shift": [0, 1]}
 MEASURES = [{"rmse": {"truth": "shift"}}, {"coverage": {"truth": "shift"}}, {"mean": {"of": "estimate"}}]
@@ -14,7 +14,7 @@ def drawn(lab, monkeypatch):
 
     def run(*declared, **changes):
         kept = []
-        monkeypatch.setattr(figures, "files", lambda figure: kept.append(figure) or {"png": b""})
+        monkeypatch.setattr(rendering, "files_of", lambda own, _: kept.extend(own) or [{"png": b""}] * len(own))
         config = {"design": DESIGN, "methods": ["mean", "median"], "measures": MEASURES} | changes
         return lab.run(report=True, **config, **({"figures": declared} if declared else {})), kept
 

@@ -5,7 +5,8 @@ import warnings
 
 import pytest
 
-from lab import WAIT, Lab
+from lab import VECTORISED, WAIT, Lab
+from simulator.report import rendering
 from simulator.report.words import number
 
 AWKWARD = ["<script>alert(1)</script>", "50% & up", "a_b", "$5 to $6", "=1+1", "../x", r"[\x]{^~#", "_θ ≤ 1"]
@@ -99,3 +100,24 @@ def test_a_browser_opens_the_report_offline_and_downloads_filters_prints_and_sor
         browser.close()
     assert shown == sorted(awkward.summary.query("method == 'median'").value, reverse=True)
     assert not events
+
+
+def test_only_the_figures_that_an_edit_changes_are_drawn_again(lab, monkeypatch):
+    drawn, render = [], rendering.files_of
+    monkeypatch.setattr(rendering, "files_of", lambda own, cores: drawn.append(len(own)) or render(own, cores))
+    lab.study(VECTORISED, "def own(ax): ax.plot([0, float(open(__file__ + '.txt').read())])")
+    lab.study("1", name="study.py.txt")
+
+    def run(out="out", **changes):
+        drawn.clear()
+        path = lab.run(out, report=True, **changes).path
+        return sum(drawn), {own.name: own.read_bytes() for own in path.glob("figures/*")}
+
+    first = run(measures=[{"bias": {"truth": 0}}], figures=["point", "own"], style={"dpi": 30})
+    assert run(title="New") == (0, first[1])
+    assert run(measures=[{"bias": {"truth": 1}}])[0] == 1
+    lab.edit("[0,", "[5,")
+    assert run()[0] == 1
+    lab.study("2", name="study.py.txt")
+    assert (last := run())[0] == 2
+    assert last == run("clean", jobs=1)

@@ -104,6 +104,6 @@ def test_concurrent_shards_with_one_killed_and_a_plain_run_equal_a_local_run(lab
     lab.run()
     assert 800 <= stored < 1200
     assert lab.stored()["slow"] == 1200
-    assert 0 <= lab.calls()["slow"] - (1200 - stored) <= CHECKS
+    assert 0 <= lab.calls()["slow"] - (1200 - stored) <= CHECKS + 1200 // 25  # the checks grow with the run
     assert during - stored < 300  # the trials, and what the killed shard had in flight
     lab.assert_clean()

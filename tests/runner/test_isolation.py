@@ -344,8 +344,11 @@ def test_a_rare_effect_of_one_method_on_another_is_refused(lab):
     assert "repeated" in lab.refusal(methods=["first", "second"], replicates=5000)
 
 
-def test_a_rare_fallback_on_the_rest_of_the_batch_is_refused(lab):
-    lab.edit("np.median(data, -1)", "np.where(data[:, 0] > 2.3, np.median(data), data[:, 0])")
+@pytest.mark.parametrize(
+    "estimate", ["np.where(data[:, 0] > 2.3, np.median(data), data[:, 0])", "data[:, 0] + (data > 3).any()"]
+)
+def test_a_rare_dependence_on_the_rest_of_the_batch_is_refused(lab, estimate):
+    lab.edit("np.median(data, -1)", estimate)
     assert "other replicates of its batch" in lab.refusal(methods=["median"], replicates=2000)
 
 
@@ -396,9 +399,10 @@ def test_a_seed_from_a_small_range_is_refused(lab):
     assert lab.run().replicates("mean").estimate.is_unique
 
 
-def test_a_draw_without_the_batch_axis_is_refused(lab):
+@pytest.mark.parametrize("replicates", [100, 1000])
+def test_a_draw_without_the_batch_axis_is_refused(lab, replicates):
     lab.edit("rng.normal(shift, 1, (batch, n))", "rng.normal() + rng.normal(shift, 1, (batch, n))")
-    assert "not independent" in lab.refusal(replicates=1000)
+    assert "not independent" in lab.refusal(replicates=replicates)
 
 
 def test_an_edit_of_a_wrapped_partial_is_computed(lab):

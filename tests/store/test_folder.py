@@ -123,3 +123,13 @@ def test_a_newer_format_is_refused(lab):
     assert "Upgrade simulator" in lab.refusal()
     with pytest.raises(simulator.InputError, match="format 99"):
         simulator.load(lab.out)
+
+
+def test_methods_do_not_collide_where_case_is_ignored_or_names_are_reserved(lab):
+    names = ["aic", "AIC", "con"]
+    lab.study(VECTORISED, *(f"def {name}(data): return {{'x': 0 * data[:, 0] + {i}}}" for i, name in enumerate(names)))
+    results = lab.run(methods=names)
+    assert [results.replicates(name).x[0] for name in names] == [0, 1, 2]
+    assert {path.name for path in (lab.out / "replicates").iterdir()} == {"aic", "AIC~2", "con~2"}
+    paths = [str(path).lower() for path in lab.out.rglob("*")]
+    assert len(paths) == len(set(paths))

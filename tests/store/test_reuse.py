@@ -1,6 +1,7 @@
 """After any edit a run computes only what is missing, and ends equal to a clean run."""
 
 import random
+import sys
 
 import pytest
 
@@ -192,3 +193,27 @@ def test_settings_made_on_import_apply_to_that_study_alone(lab):
     assert lab.run().summary.failed[0] > 0
     lab.study("import numpy as np", body)
     assert lab.run().summary.failed[0] == 0
+
+
+def test_annotations_for_type_checkers_and_moved_classes_change_nothing(lab):
+    lab.study(
+        """
+        from dataclasses import dataclass
+        from typing import TYPE_CHECKING
+        if TYPE_CHECKING:
+            from numpy.random import Generator
+            from decimal import Decimal
+        @dataclass
+        class Data:
+            x: float
+        def generate(rng: QGeneratorQ, n: int, scale: QDecimal | NoneQ = None) -> Data:
+            return Data(rng.normal(size=n).sum())
+        def mean(data: Data):
+            return {"x": data.x}
+    """.replace("Q", "" if sys.version_info >= (3, 14) else "'")
+    )
+    lab.run(design={"n": 3, "scale": 2})
+    stored = lab.parts()
+    lab.edit("@dataclass", "# A comment.\n@dataclass")
+    lab.run()
+    assert lab.parts() == stored
