@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from simulator.config.locate import find_study, open_config
 from simulator.errors import InputError
-from simulator.runner.pool import Pool, usable_jobs
+from simulator.runner.pool import Pool
 
 if TYPE_CHECKING:
     from simulator.results import Results
@@ -55,9 +55,11 @@ def run(
         from simulator.external.summarize import run_table
 
         return run_table(document, path, report)
-    with closing(_pool(dask, usable_jobs(jobs))) as pool:
+    with closing(_pool(dask, jobs)) as pool:
         # Workers start while the rest is imported. To check stored work, one is enough.
-        pool.start(1 if path.exists() else pool.jobs, find_study(document, name) if isinstance(name, str) else None)
+        pool.start(1, find_study(document, name) if isinstance(name, str) else None)
+        if not path.exists():
+            pool.start(pool.jobs)
         from simulator import pipeline
         from simulator.results import Results
         from simulator.runner.log import Log
@@ -79,7 +81,7 @@ def _shard(shard: str | None) -> tuple[int, int] | None:
     return int(match[1]), int(match[2])
 
 
-def _pool(dask: Any, jobs: int) -> Pool:
+def _pool(dask: Any, jobs: int | None) -> Pool:
     if dask is None:
         return Pool(jobs)
     try:

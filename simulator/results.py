@@ -191,7 +191,7 @@ class Results:
     @contextmanager
     def _asking(self, **changes: Any) -> Iterator[tuple[Experiment, list[Row], Reader, Hooks | None]]:
         """The stored experiment with some keys of its config changed, its rows, a reader, and its drawings."""
-        record, (stored, index) = self._current(), self._stored()
+        record, (stored, index) = self._current(), self._stored()  # a partial run has its own cells
         with study_imports():
             asked = replace(record, config=record.config | changes)
             experiment, hooks = stored_experiment(self._run, asked, may_load_study=True, functions=self._functions)

@@ -13,7 +13,7 @@ from simulator.plan.streams import LARGEST_BLOCK, block_of
 from simulator.runner.dispatch import Dispatcher
 from simulator.runner.hooks import Hooks
 from simulator.runner.log import Log
-from simulator.runner.pool import Pool, usable_jobs
+from simulator.runner.pool import Pool
 from simulator.runner.trial import try_methods
 from simulator.runner.work import Stopped
 from simulator.store.parts import OutcomeType
@@ -27,7 +27,7 @@ SAMPLED_CONDITIONS = 12
 
 def check(config: str, jobs: int | None, replicates: str | None, set: Sequence[str]) -> None:
     """Check a config, and print what it will run."""
-    with closing(Pool(usable_jobs(jobs))) as pool, study_imports():
+    with closing(Pool(jobs)) as pool, study_imports():
         document = open_config(config, set, replicates)
         if "table" in document.data:
             raise document.error(("table",), "a table needs no computing, so `simulator run` is its check.")

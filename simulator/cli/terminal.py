@@ -1,13 +1,10 @@
 """Print the results of a run."""
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
+from rich.cells import cell_len
 
 from simulator.errors import listing
 from simulator.report.words import evidence
@@ -33,15 +30,20 @@ def print_results(folder: Path, record: Record) -> None:
 
 
 def _print_table(table: dict[str, Any]) -> None:
-    header, *lines = table["lines"]
-    columns = [Column(Text(name), justify="left" if i < table["keys"] else "right") for i, name in enumerate(header)]
-    shown = Table(*columns, box=None, pad_edge=False)
-    for line in lines:
-        shown.add_row(*map(Text, line))
     print(f"\n{table['title']}, with the MCSE in parentheses.", *table["notes"])
-    Console(file=sys.stdout, width=10_000).print(shown)
+    lines = [[_printable(cell) for cell in line] for line in table["lines"]]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
+        print(
+            "  ".join(cell + gaps[i] if i < table["keys"] else gaps[i] + cell for i, cell in enumerate(line)).rstrip()
+        )
     if not table["is_whole"]:
         print("These are some of the rows; summary.csv has them all.")
+
+
+def _printable(cell: str) -> str:
+    return cell if cell.isprintable() else "".join(char if char.isprintable() else " " for char in cell)
 
 
 def _claim(claim: dict[str, Any]) -> str:

@@ -27,7 +27,7 @@ from simulator.store.index import Index
 from simulator.store.parts import OutcomeType, Provenance, Rows, label_fields
 from simulator.store.record import Record, StudyDescription
 from simulator.validate.config import check_against, check_names
-from simulator.values import describe, digest, grouped, text
+from simulator.values import as_list, describe, digest, grouped, plain, text
 
 Names = Sequence[str] | str
 _FROM_THE_TABLE = {"study": "table", "seed": 0, "replicates": 1, "design": {}, "methods": ["all"]}
@@ -75,9 +75,9 @@ def summarize(
     """
     sources = list(table) if isinstance(table, list | tuple) else [table]
     files = [os.path.relpath(own, out) for own in sources if isinstance(own, str | Path)]
-    given = dict(zip(ROLES, map(_names, (estimate, se, variance, df, lower, upper, p_value)), strict=True))
-    given |= {"method": _names(method), "by": _names(by)}
-    settings = {"files": files} | {name: own for name, own in given.items() if own}
+    given = dict(zip(ROLES, (estimate, se, variance, df, lower, upper, p_value), strict=True))
+    given |= {"method": method, "by": by}
+    settings = {"files": files} | {name: names for name, own in given.items() if (names := as_list(plain(own)))}
     more = {name: own for name, own in {"truth": truth, "replicate": replicate}.items() if own is not None}
     name = Path(files[0]).stem if files else "table"
     document = Document({"table": settings | more}, name, Path(out), name)
@@ -146,10 +146,6 @@ def _summarize(
     check_against(experiment, record.study, Catalog(experiment, types.__getitem__))
     _store(experiment, record, pieces, folder := Folder(out), report)
     return Results(folder.path)
-
-
-def _names(given: Names | None) -> list[str]:
-    return [given] if isinstance(given, str) else list(given or ())
 
 
 def _pieces(

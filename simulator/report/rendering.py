@@ -5,13 +5,28 @@ import os
 import pickle
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
+from fontTools import subset
+from matplotlib.backends import backend_agg, backend_pdf  # noqa: F401 (once, and not in each fork)
 from matplotlib.figure import Figure
 
 Files = dict[str, bytes]  # by extension
 
 
+@contextmanager
+def _without_layout_tables() -> Iterator[None]:
+    """Have fontTools drop a font's rules for placing glyphs. A PDF has no use for them, and they take half its time."""
+    usual = subset.Options._drop_tables_default
+    subset.Options._drop_tables_default = [*usual, "GDEF", "GPOS", "GSUB", "MATH", "kern"]
+    try:
+        yield
+    finally:
+        subset.Options._drop_tables_default = usual
+
+
+@_without_layout_tables()
 def files_of(figures: list[Figure], cores: int) -> list[Files]:
     """The files of some figures. On Linux, copies of this process each take a share of them."""
     count = max(1, min(cores, len(figures))) if sys.platform == "linux" else 1

@@ -14,7 +14,7 @@ from distributed import Client, KilledWorker, get_worker
 
 from simulator import __version__
 from simulator.errors import RunError, Unfinished
-from simulator.runner.pool import Pool, usable_cores
+from simulator.runner.pool import Pool
 from simulator.runner.process import WORKERS, Launch, OnSlow
 from simulator.runner.work import Position, Stopped, Task
 
@@ -33,7 +33,7 @@ class Cluster(Pool):
     is_local = False
 
     def __init__(self, given: Any) -> None:
-        super().__init__(usable_cores())
+        super().__init__(None)
         self.client, self._closing = given, ExitStack()
         self._waiting: dict[str, tuple[Any, OnSlow]] = {}
         if isinstance(given, str):

@@ -17,7 +17,7 @@ from xxhash import xxh3_64
 
 from simulator.errors import InputError
 from simulator.plan.cells import Cell
-from simulator.plan.streams import FIRST_BLOCK, generator, is_used
+from simulator.plan.streams import FIRST_BLOCK, generator, is_used, words_drawn
 from simulator.runner.compare import TIMING, differing
 from simulator.runner.cutting import cut, other_batch
 from simulator.runner.outcomes import Outcomes
@@ -31,6 +31,7 @@ from simulator.values import describe
 
 BATCH = 7  # unlikely to equal another dimension of the data, so a wrong axis shows
 LARGE_TRIAL_SECONDS = 3
+MAX_SEEDS = 4  # that one replicate is taken to draw
 _JUST_SEEDED = 624  # the position of a Mersenne Twister that has not been drawn from
 
 _USE_RNG = (
@@ -137,7 +138,11 @@ def require_enough_seeds(simulation: Simulation) -> None:
     Among 12 √R draws from a pool of 10 R, seven pairs are expected to be equal.
     """
     replicates, batch = simulation.work.analyses[0].cell.replicates, min(2, simulation.largest)
-    seen = []
+    seen, rng = [], generator(simulation.work.generation.generate.stream, 0)
+    with suppress(Exception):
+        _generate(simulation, rng, batch)
+    if words_drawn(rng) > MAX_SEEDS * batch:  # the data come from `rng` itself
+        return
     for block in range(min(replicates, 12 * math.isqrt(replicates))):
         simulation.announce(GENERATE, block, block + 1, block, block + 1, simulation.timing.timeout or math.inf)
         with suppress(Exception):

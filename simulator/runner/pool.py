@@ -6,6 +6,7 @@ joblib drives the work with a thread for each task in flight. Each thread only w
 import os
 import sys
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,26 +25,24 @@ def usable_cores() -> int:
     return min(joblib.cpu_count(), int(os.environ.get("SLURM_CPUS_PER_TASK") or sys.maxsize))
 
 
-def usable_jobs(jobs: int | None) -> int:
-    """The number of workers that `--jobs` asks for."""
-    if jobs == 0:
-        raise InputError("--jobs is a number of processes: 1 or more, or -1 for all cores.")
-    if jobs is None:
-        return usable_cores()
-    return jobs if jobs > 0 else max(1, usable_cores() + 1 + jobs)
-
-
 class Pool:
-    """The workers of one run."""
+    """The workers of one run. `jobs` is as `--jobs` gives it."""
 
     is_local = True
 
-    def __init__(self, jobs: int) -> None:
+    def __init__(self, jobs: int | None) -> None:
+        if jobs == 0:
+            raise InputError("--jobs is a number of processes: 1 or more, or -1 for all cores.")
         self.run = os.urandom(8).hex()
-        self.jobs, self.is_closed = jobs, False
+        self._asked, self.is_closed = jobs or -1, False
         self.data_files: dict[str, str] = {}  # those that the workers need, with their hashes
         self._launch = Launch.here()
         self._study: Path | None = None
+
+    @cached_property
+    def jobs(self) -> int:
+        """The number of workers. Counting the cores takes a slow import, so the first worker starts without it."""
+        return self._asked if self._asked > 0 else max(1, usable_cores() + 1 + self._asked)
 
     def workers(self) -> int:
         """How many tasks run at once."""
@@ -60,7 +59,7 @@ class Pool:
     def start(self, count: int, study: Path | None = None) -> None:
         """Start some workers now, so that they import the study's libraries while the run is planned."""
         self._study = study or self._study
-        for worker in [WORKERS.take(self._launch, self.run) for _ in range(min(count, self.jobs))]:
+        for worker in [WORKERS.take(self._launch, self.run) for _ in range(count)]:
             if self._study and worker.is_fresh and worker.preloaded_for != self.run:
                 worker.preloaded_for = self.run
                 worker.send("preload", self._study)

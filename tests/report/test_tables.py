@@ -2,6 +2,7 @@ import html
 import re
 import shlex
 import subprocess
+import zlib
 
 import pytest
 from PIL import Image
@@ -46,3 +47,11 @@ def test_the_printed_config_and_command_work_in_an_empty_folder(lab):
     (empty / "config.yaml").write_text(config, "utf-8")
     subprocess.run([*COMMAND, *shlex.split(command)[1:]], cwd=empty, check=True, capture_output=True, timeout=WAIT)
     assert simulator.load(empty / "results/config").summary.equals(results.summary)
+
+
+def test_a_pdf_holds_its_font_without_the_rules_for_placing_glyphs(lab):
+    [pdf] = lab.run(report=True, measures=["sd"]).path.glob("figures/*.pdf")
+    streams = re.findall(rb"/FlateDecode[^>]*>>\nstream\n(.*?)endstream", pdf.read_bytes(), re.DOTALL)
+    fonts = [own for own in map(zlib.decompress, streams) if own.startswith(b"\0\1\0\0")]
+    assert fonts
+    assert all(b"glyf" in font[:400] and b"GPOS" not in font[:400] for font in fonts)
