@@ -156,6 +156,9 @@ class Fingerprinter:
 
     def _fingerprint(self, roots: list[Statement]) -> Fingerprint:
         reached, sharing_state = self._reach(roots, evaluates_text=False)
+        if any(own.seeds_a_global_generator for own in self.all) and any(own.assigns_a_call for own in reached):
+            roots = roots + [own for own in self.all if own.assigns_a_call]  # each may move that generator for the next
+            reached, sharing_state = self._reach(roots, evaluates_text=False)
         if evaluates_text := any(map(_evaluates_text, reached)):
             reached, sharing_state = self._reach(roots, evaluates_text=True)
         if any(map(self._reflects, reached)):

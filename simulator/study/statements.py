@@ -39,6 +39,7 @@ class Statement:
     holds_state: bool = False  # what it defines can change afterwards
     may_draw_few_seeds: bool = False  # for a generator of its own
     fixes_a_seed: bool = False
+    seeds_a_global_generator: bool = False
     draws_unseen: bool = False  # from a generator without a seed, or from that of compiled code
 
 
@@ -117,6 +118,7 @@ def _note(statement: Statement, node: ast.AST, package: str) -> None:
         statement.attributes.add(node.attr)
     elif isinstance(node, ast.Call):
         statement.draws_unseen |= _name_of(node) in _SEEDERS and _seeds(node) in ([], ["None"])
+        statement.seeds_a_global_generator |= _name_of(node).endswith("seed")
         for seed in _seeds(node):
             statement.fixes_a_seed |= not re.search(r"\brng\b|^None$", seed)
             statement.may_draw_few_seeds |= not _SOUND_SEED.fullmatch(seed)

@@ -43,8 +43,9 @@ def reruns_right(lab, change):
         "import pandas as pd\nK = 1\ndef value(): return pd.DataFrame({'a': [5]}).eval('a * @K')[0]",
         "import pandas as pd\n@pd.api.extensions.register_series_accessor('k')\nclass K:\n"
         "    def __init__(self, _): self.k = 1\ndef value(): return pd.Series([0]).k.k",
+        "np.random.seed(5)\nOTHER = np.random.random( 1)\nK = np.random.random()\ndef value(): return K",
     ],
-    ids=["lookup", "enum", "text", "registered"],
+    ids=["lookup", "enum", "text", "registered", "shared_generator"],
 )
 def test_code_that_is_reached_indirectly(lab, source):
     lab.study(HEAD, source, RARE)
