@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import PurePath
@@ -53,7 +54,8 @@ def describe(labels: Mapping[str, Any]) -> str:
 
 def file_name(name: str) -> str:
     """A name that is safe on any file system, with other characters percent-encoded."""
-    return re.sub(r"[^\w-]", lambda match: "".join(f"%{byte:02X}" for byte in match[0].encode()), name)
+    flags = re.UNICODE if sys.getfilesystemencoding() == "utf-8" else re.ASCII
+    return re.sub(r"[^\w-]", lambda match: "".join(f"%{byte:02X}" for byte in match[0].encode()), name, flags=flags)
 
 
 def folder_names(names: Iterable[str]) -> dict[str, str]:

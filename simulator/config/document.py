@@ -77,7 +77,10 @@ class Parser:
                 "Use plain spaces and no tabs, close brackets, and quote text that holds ': ' or starts with a symbol."
             )
             raise self._error(error.problem_mark, f"not valid YAML: {error.problem}{opened}. {cure}") from None
-        except yaml.YAMLError:
+        except yaml.reader.ReaderError as error:
+            if "characters are not allowed" in error.reason:
+                place = f"{self.source}: position {error.position + 1:,}"
+                raise InputError(f"{place} has an invisible control character. Delete it, or save as UTF-8.") from None
             raise InputError(f"{self.source}: this is not UTF-8 text. Save the file as UTF-8.") from None
         return None if node is None else self._build(node, ())
 

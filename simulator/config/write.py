@@ -8,8 +8,9 @@ import yaml
 
 class _Dumper(yaml.SafeDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        """Quote text that might be read as a number or a range."""
-        return self.represent_scalar("tag:yaml.org,2002:str", data, '"' if re.match(r"[-+.\d]", data) else None)
+        """Quote text that might be read as another kind of value."""
+        is_ambiguous = re.match(r"[-−+.\d]|(true|false|null)$", data, re.IGNORECASE)
+        return self.represent_scalar("tag:yaml.org,2002:str", data, '"' if is_ambiguous else None)
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)

@@ -2,11 +2,11 @@
 
 import warnings
 from collections.abc import Callable
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from simulator.errors import InputError, listing
@@ -14,36 +14,30 @@ from simulator.errors import InputError, listing
 
 def frame_columns(frame: Any) -> tuple[list[str], list[list[Any]]]:
     """The names and the columns of a pandas data frame. A named index is a column too."""
-    if any(name is not None for name in frame.index.names):
-        frame = frame.reset_index()
+    if named := [name for name in frame.index.names if name is not None and name not in frame.columns]:
+        frame = frame.reset_index(named)
     columns = []
     for _, column in frame.items():
-        is_single = column.dtype == np.float32
         values = column.astype(object).where(column.notna(), None).tolist()
-        columns.append(_as_they_look(values) if is_single else values)
+        if is_single := column.dropna().to_numpy().dtype == np.float32:
+            values = [own if own is None else Decimal(str(np.float32(own))) for own in values]  # 0.002, as it looks
+        if is_single or column.dtype == object:
+            values = [float(own) if isinstance(own, Decimal) else own for own in values]
+        columns.append(values)
     return [str(name) for name in frame.columns], columns
 
 
-def _as_they_look(singles: list[Any]) -> list[Any]:
-    """Single-precision numbers as their shortest decimals: 0.002, not 0.0020000000949949026."""
-    return [None if value is None else float(str(np.float32(value))) for value in singles]
-
-
 def _parquet(path: Path) -> tuple[list[str], list[list[Any]]]:
-    table = pq.read_table(path)
-    columns = []
-    for column in table.columns:
-        values = column.to_pylist()
-        if pa.types.is_decimal(column.type):
-            values = [None if value is None else float(value) for value in values]
-        columns.append(_as_they_look(values) if column.type == pa.float32() else values)
-    return table.column_names, columns
+    return frame_columns(pq.ParquetFile(path).read().to_pandas(integer_object_nulls=True))
 
 
 def _stata(path: Path) -> tuple[list[str], list[list[Any]]]:
     import pandas as pd
 
-    return frame_columns(pd.read_stata(path))
+    try:
+        return frame_columns(pd.read_stata(path))
+    except ValueError:  # two codes have one label
+        return frame_columns(pd.read_stata(path, convert_categoricals=False))
 
 
 def _r(path: Path) -> tuple[list[str], list[list[Any]]]:
@@ -61,11 +55,15 @@ def _r(path: Path) -> tuple[list[str], list[list[Any]]]:
 
 
 def sheets(path: Path) -> list[list[list[Any]]]:
-    """The rows of each sheet of a spreadsheet."""
-    from python_calamine import CalamineWorkbook
+    """The rows of each sheet of a spreadsheet. An error is its text, such as #REF!."""
+    from python_calamine import CalamineWorkbook, CellError
 
     book = CalamineWorkbook.from_path(str(path))
-    return [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names]
+    found = [
+        book.get_sheet_by_name(name, load_merged_cells=False).to_python(False, preserve_errors=True)
+        for name in book.sheet_names
+    ]
+    return [[[own.value if isinstance(own, CellError) else own for own in row] for row in rows] for rows in found]
 
 
 COLUMN_FORMATS: dict[str, Callable[[Path], tuple[list[str], list[list[Any]]]]] = {

@@ -9,7 +9,7 @@ from simulator.study.function import Function
 from simulator.study.libraries import Versions
 from simulator.study.notebook import LiveFingerprinter
 from simulator.study.study import HOOKS, Study
-from simulator.values import digest
+from simulator.values import digest, file_name
 
 
 class Functions:
@@ -48,7 +48,7 @@ class Functions:
             used = [self.fingerprints[function.name] for function in self.behind(name)]
             versions = installed.of(library for fingerprint in used for library in fingerprint.libraries)
             code = [fingerprint.digest for fingerprint in used]
-            self.shelves[name] = f"{name}-{digest(streams.VERSION, name, config.seed, code, versions)}"
+            self.shelves[name] = f"{file_name(name)}-{digest(streams.VERSION, name, config.seed, code, versions)}"
             self.versions |= versions
 
     def behind(self, method: str) -> list[Function]:

@@ -18,7 +18,7 @@ Files = dict[str, bytes]  # by extension
 @contextmanager
 def _without_layout_tables() -> Iterator[None]:
     """Have fontTools drop a font's rules for placing glyphs. A PDF has no use for them, and they take half its time."""
-    usual = subset.Options._drop_tables_default
+    usual = getattr(subset.Options, "_drop_tables_default", [])
     subset.Options._drop_tables_default = [*usual, "GDEF", "GPOS", "GSUB", "MATH", "kern"]
     try:
         yield

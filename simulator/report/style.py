@@ -64,9 +64,13 @@ def styled(experiment: Experiment) -> Iterator[None]:
 
 def make_grey(figure: Figure) -> None:
     """Replace every colour by the grey of the same lightness."""
-    for artist in figure.findobj():
+    artists: list[Any] = figure.findobj()
+    artists += [own.get_bbox_patch() for own in artists if isinstance(own, Text)]
+    artists += [getattr(own, "arrow_patch", None) for own in artists]
+    for artist in artists:
         if isinstance(artist, AxesImage) and (values := np.asarray(artist.get_array())).ndim == 3:
-            artist.set_data(_grey(np.reshape(values, (-1, 4))).reshape(np.shape(values)))
+            colours = values.reshape(-1, values.shape[-1]) / (1 if values.dtype.kind == "f" else 255)
+            artist.set_data(_grey(colours).reshape(*values.shape[:2], 4))
         elif isinstance(artist, AxesImage | Collection) and artist.get_array() is not None:
             artist.set_cmap("gray")
         else:

@@ -12,6 +12,7 @@ PAGE_POINTS, PAGE_LINES = 345, 36  # what a default `article` holds
 PADDING = 6  # points, for each column
 SIZES = {"small": 4.8, "footnotesize": 4.35, "scriptsize": 4.05, "tiny": 3.5}  # the points of a character
 
+_ACCENTS = {"\u0302": "hat", "\u0303": "tilde", "\u0304": "bar", "\u0305": "bar", "\u0307": "dot"}  # as in β̂
 _ENCODER = UnicodeToLatexEncoder(unknown_char_policy="keep", unknown_char_warning=False)
 
 
@@ -37,9 +38,15 @@ def markdown(table: Table) -> str:
     return f"**{escaped(table.title)}**\n\n{body}\n\n{escaped(' '.join(table.notes))}\n"
 
 
+def _accented(match: re.Match[str]) -> str:
+    return rf"\ensuremath{{\{_ACCENTS[match[2]]}{{{match[1]}}}}}"
+
+
 @cache
 def _escaped(words: str) -> str:
-    escaped = _ENCODER.unicode_to_latex(" ".join(words.split())).replace("|", r"\textbar{}").replace("--", "-{}-")
+    escaped = _ENCODER.unicode_to_latex(" ".join(words.split()))
+    escaped = re.sub(rf"(\\ensuremath\{{\\\w+\}}|\w)([{''.join(_ACCENTS)}])", _accented, escaped)
+    escaped = escaped.replace("|", r"\textbar{}").replace("--", "-{}-")
     return "{" + escaped + "}"  # a bare [ or * would be read as an argument of the line break before it
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from simulator.measure.kinds import KINDS
 from simulator.measure.rows import QUANTITY, Row
-from simulator.values import text
+from simulator.values import file_name, text
 
 _NAMES = {"p_value": "p-value"} | {name: kind.words for name, kind in KINDS.items() if kind.words}
 _WHERE = {"finite": "finite values only", "all_succeeded": "where every method succeeded"}
@@ -63,7 +63,7 @@ def percent(share: float) -> str:
 
 def slug(title: str) -> str:
     """A title as part of a file's name."""
-    return "-".join(re.findall(r"[^\W_]+", title.lower()))[:50].strip("-")
+    return file_name("-".join(re.findall(r"[^\W_]+", title.lower())))[:50].strip("-")
 
 
 def sentence(words: str) -> str:

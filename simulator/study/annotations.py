@@ -15,6 +15,8 @@ from simulator.values import is_number
 
 _LISTS = (list, tuple, collections.abc.Sequence, np.ndarray)
 _UNIONS = (typing.Union, types.UnionType)
+_CONCRETE: dict[type, type] = {np.integer: np.int64, np.signedinteger: np.int64, np.unsignedinteger: np.uint64}
+_CONCRETE |= {np.inexact: np.float64, np.complexfloating: np.complex128}
 _PYTHON_TYPES = {np.floating: float, np.integer: int, np.bool_: bool, np.number: float}
 
 
@@ -33,7 +35,7 @@ class Annotation:
     def convert(self, level: Any) -> Any:
         """The level as the function gets it. Raises ValueError with the rule that it breaks."""
         if self._array is not None and isinstance(level, list | np.ndarray):
-            return _as_array(level, self._array)
+            level = _as_array(level, self._array)
         if self._adapter is None:
             return level
         try:
@@ -91,7 +93,7 @@ def _as_array(level: Any, annotation: Any) -> np.ndarray:
     dtype = next((kind for kind in inner if isinstance(kind, type) and issubclass(kind, np.generic)), None)
     if dtype is None or dtype in (np.floating, np.number):
         return array.astype(float) if array.dtype.kind == "i" else array
-    converted = array.astype(np.int64 if dtype in (np.integer, np.signedinteger) else dtype)
+    converted: np.ndarray = array.astype(_CONCRETE.get(dtype, dtype))
     if converted.dtype.kind in "biu" and not np.array_equal(converted, array):
         raise ValueError(f"It should hold only values of the type {dtype.__name__}")
     return converted
@@ -99,6 +101,8 @@ def _as_array(level: Any, annotation: Any) -> np.ndarray:
 
 def _with_meaning_of(level: Any, converted: Any) -> Any:
     """What pydantic made of a level, unless that is another kind of value."""
+    if isinstance(level, np.ndarray):
+        return level
     if isinstance(level, list) and type(converted) in (list, tuple):
         return type(converted)(map(_with_meaning_of, level, converted))
     if isinstance(level, dict) and type(converted) is dict:

@@ -92,6 +92,11 @@ def _watched_stat(path: Any, **options: Any) -> os.stat_result:
     return status
 
 
+for _supporting in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):  # shutil asks these
+    if _STAT in _supporting:
+        _supporting.add(_watched_stat)
+
+
 class _WatchedEnviron(_ENVIRON):  # type: ignore[misc, valid-type]
     def __getitem__(self, name: str) -> str:
         if isinstance(name, str):

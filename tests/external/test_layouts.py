@@ -1,5 +1,7 @@
 """The layouts in which published studies keep their results."""
 
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -94,3 +96,11 @@ def test_joined_files_and_single_precision_levels_read_as_they_look(frame, summa
     assert row(summarize(joined), method="A", measure="mean").value == pytest.approx(frame.b[::2].mean())
     frame.assign(hazard=np.float32(0.002)).to_stata(stata := tmp_path / "table.dta")
     assert set(summarize(stata, by="hazard").summary.hazard) == {0.002}
+
+
+def test_an_ascii_locale_neither_crashes_nor_loses_the_minus_sign(frame, lab):
+    frame.assign(method="Zoë", b=-frame.b).to_csv(lab.folder / "table.csv")
+    plain = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = lab.command("summarize", "table.csv", "--estimate", "b", "--out", "out", env=plain)
+    assert done.returncode == 0, done.stderr
+    assert " -0." in done.stdout

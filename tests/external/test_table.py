@@ -1,7 +1,8 @@
+import pandas as pd
 import pytest
 
 from simulator import InputError
-from simulator.external.table import read_matrix
+from simulator.external.table import read_matrix, read_table
 
 
 @pytest.mark.parametrize(
@@ -54,3 +55,17 @@ def test_a_bad_first_row_of_a_matrix_is_not_taken_for_its_header(tmp_path, first
     (tmp_path / "x.csv").write_text(f"a,b\n{first_row}\n-1.5,2\n3,0.125\n")
     with pytest.raises(InputError, match="line 2"):
         read_matrix(tmp_path / "x.csv")
+
+
+def test_an_index_that_pandas_stored_is_a_column_only_if_it_has_a_name(tmp_path):
+    frame, path = pd.DataFrame({"a": [1, 2, 3], "b": pd.array([0.1, 0.2, 0.3], "Float32")}), tmp_path / "x.parquet"
+    frame.iloc[[2, 0, 1]].to_parquet(path)
+    assert read_matrix(path).tolist() == [[3, 0.3], [1, 0.1], [2, 0.2]]
+    frame.rename_axis("rep").to_parquet(path)
+    assert read_table(path, ["a"]).values("rep") == [0, 1, 2]
+
+
+def test_an_error_in_a_spreadsheet_is_not_a_missing_value(tmp_path):
+    pd.DataFrame({"a": [1, "#DIV/0!"], "b": [1, 2]}).to_excel(path := tmp_path / "x.xlsx", index=False)
+    with pytest.raises(InputError, match="row 3: a is '#DIV/0!'"):
+        read_table(path, ["a"]).numbers("a")

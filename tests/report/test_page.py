@@ -9,7 +9,7 @@ from lab import VECTORISED, WAIT, Lab
 from simulator.report import rendering
 from simulator.report.words import number
 
-AWKWARD = ["<script>alert(1)</script>", "50% & up", "a_b", "$5 to $6", "=1+1", "../x", r"[\x]{^~#", "_θ ≤ 1"]
+AWKWARD = ["<script>alert(1)</script>", "50% & up", "a_b", "$5 to $6", "=1+1", "../x", r"[\x]{^~#", "_θ̂ ≤ x̄"]
 
 
 @pytest.fixture(scope="module")

@@ -4,11 +4,12 @@ import shlex
 import subprocess
 import zlib
 
+import numpy as np
 import pytest
 from PIL import Image
 
 import simulator
-from lab import COMMAND, WAIT, row
+from lab import COMMAND, VECTORISED, WAIT, row
 from simulator.report.words import number
 
 CONFIG = {"design": {"n": [5, 20]}, "methods": ["mean", "median"], "measures": [{"bias": {"truth": 0}}, "empirical_se"]}
@@ -55,3 +56,10 @@ def test_a_pdf_holds_its_font_without_the_rules_for_placing_glyphs(lab):
     fonts = [own for own in map(zlib.decompress, streams) if own.startswith(b"\0\1\0\0")]
     assert fonts
     assert all(b"glyf" in font[:400] and b"GPOS" not in font[:400] for font in fonts)
+
+
+def test_a_drawings_images_and_boxes_turn_grey(lab):
+    image, box = "ax.imshow(np.full((5, 5, 3), [255, 0, 0], np.uint8))", "ax.text(1, 1, 'a', bbox={'color': 'blue'})"
+    lab.study(VECTORISED, f"def own(ax): {image}; {box}")
+    [png] = lab.run(report=True, figures=["own"], style={"grayscale": True}).path.glob("figures/*.png")
+    assert not np.ptp(np.asarray(Image.open(png).convert("RGB")), axis=-1).any()

@@ -292,9 +292,15 @@ def test_an_annotation_keeps_a_levels_meaning(lab, annotation, level, received):
     assert lab.run(design={"a": level}, replicates=1).replicates("mean").got[0] == received
 
 
-@pytest.mark.parametrize(("annotation", "level"), [("npt.NDArray[np.int64]", [0.5]), ("int", "08"), ("bool", "no")])
+@pytest.mark.parametrize(
+    ("annotation", "level"),
+    [("npt.NDArray[np.int64]", [0.5]), ("int", "08"), ("bool", "no"), ("Annotated[np.ndarray, MinLen(3)]", [1, 2])],
+)
 def test_a_level_of_another_kind_than_its_annotation_is_refused(lab, annotation, level):
-    lab.study(f"import numpy as np, numpy.typing as npt\ndef generate(a: {annotation}): pass\ndef mean(data): pass")
+    imports = (
+        "import numpy as np, numpy.typing as npt\nfrom typing import Annotated\nfrom annotated_types import MinLen"
+    )
+    lab.study(imports, f"def generate(a: {annotation}): pass\ndef mean(data): pass")
     assert "generate cannot take" in lab.refusal(design={"a": level})
 
 
