@@ -68,3 +68,9 @@ def user_traceback(error: BaseException) -> str:
         report.stack[:] = [f for f in report.stack if not is_ours(f.filename) and not f.filename.startswith("<frozen")]
         report = report.__cause__ or report.__context__
     return "".join(whole.format()).rstrip()
+
+
+def first_function(trace: str) -> str:
+    """The name of the outermost function in a formatted traceback, or "" if it has none."""
+    found = re.search(r'^  File ".*", line \d+, in (\w+)', trace, re.MULTILINE)
+    return found[1] if found else ""

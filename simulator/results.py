@@ -149,7 +149,7 @@ class Results:
         """Lay the summary out as a paper prints it. This reads the replicates again.
 
         Args:
-            **settings: Those of an entry of `tables`: `of`, `measure`, `filter`, `rows` and `columns`.
+            **settings: Those of an entry of `tables`: `of`, `measure`, `filter`, `rows`, `columns` and `digits`.
 
         Returns:
             A data frame of text, "value (MCSE)", by default with measures and conditions down and methods across.

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
+from time import perf_counter
+from typing import Any
 
 from simulator.config.locate import open_config
 from simulator.errors import RunError, listing
@@ -22,7 +24,8 @@ from simulator.study.study import load_study
 from simulator.validate.config import check_against, check_names, wanted_outcomes
 from simulator.values import counted, duration, file_size, grouped, text
 
-SAMPLED_CONDITIONS = 12
+SAMPLED_CONDITIONS = 24
+REPEATED_SECONDS = 5  # a sample that is this quick is taken again, since first calls may import or compile
 
 
 def check(config: str, jobs: int | None, replicates: str | None, set: Sequence[str]) -> None:
@@ -38,7 +41,7 @@ def check(config: str, jobs: int | None, replicates: str | None, set: Sequence[s
         hooks.add_exact_values()
         catalog = Catalog.from_trials(plan.experiment, _outcomes(dispatcher))
         slips = check_against(plan.experiment, record_of(plan).study, catalog)
-        seconds, nbytes = _cost(dispatcher)
+        seconds, nbytes, failures = _cost(dispatcher)
     conditions = counted(len(plan.design.conditions), "condition")
     print(f"{document.source} is valid: {conditions} of {plan.config.replicates:,} replicates.")
     for name in plan.design.factors:
@@ -50,7 +53,7 @@ def check(config: str, jobs: int | None, replicates: str | None, set: Sequence[s
         )
     if exclusions := plan.design.exclusions():
         print(exclusions)
-    for slip in slips:
+    for slip in slips + [f"Every replicate that was tried failed for {failure}" for failure in failures]:
         print(f"Note: {slip}")
     about = "at most about" if plan.config.precision else "about"
     time = f"{duration(seconds.total() / pool.jobs)} of computing on {counted(pool.jobs, 'core')}"
@@ -70,17 +73,24 @@ def _outcomes(dispatcher: Dispatcher) -> dict[str, list[OutcomeType]]:
     return {method: trial.types for method, trial in trials.items()}
 
 
-def _cost(dispatcher: Dispatcher) -> tuple[Counter[str], float]:
-    """The seconds of each function, and the bytes: from a short task in the middle of a few conditions, scaled up."""
+def _cost(dispatcher: Dispatcher) -> tuple[Counter[str], float, list[str]]:
+    """The seconds of each function, the bytes, and the failures: from a short task in some conditions, scaled up."""
     works, replicates = dispatcher.whole_conditions(dispatcher.plan.cells), dispatcher.plan.config.replicates
     count, start = min(len(works), SAMPLED_CONDITIONS), block_of(replicates // 2, LARGEST_BLOCK)[0]
     sampled = [works[round(i * (len(works) - 1) / max(1, count - 1))]._replace(start=start) for i in range(count)]
     seconds: Counter[str] = Counter()
-    nbytes = 0.0
-    for done in dispatcher.pool.map(lambda work: dispatcher.call("compute", [work], 0.1, {}, 0, None), sampled):
+    failures: list[str] = []
+    nbytes, began = 0.0, perf_counter()
+
+    def sample() -> list[Any]:
+        return dispatcher.pool.map(lambda work: dispatcher.call("compute", [work], 0.05, {}, 0, None), sampled)
+
+    first = sample()
+    for done in sample() if perf_counter() - began < REPEATED_SECONDS else first:
         if not isinstance(done, Stopped):
             [progress] = done.progress
             scale = replicates / (progress.stop - start) * len(works) / count
             seconds.update({name: scale * own for name, own in progress.by_function.items()})
             nbytes += scale * progress.nbytes
-    return seconds, nbytes
+            failures += filter(None, [progress.failure])
+    return seconds, nbytes, failures

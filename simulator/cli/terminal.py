@@ -30,7 +30,7 @@ def print_results(folder: Path, record: Record) -> None:
 
 
 def _print_table(table: dict[str, Any]) -> None:
-    print(f"\n{table['title']}, with the MCSE in parentheses.", *table["notes"])
+    print(f"\n{table['title'].rstrip('.')}.", *table["notes"])
     lines = [[_printable(cell) for cell in line] for line in table["lines"]]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
@@ -62,7 +62,8 @@ def _incidents(record: Record) -> Iterator[str]:
         verb = "failed" if incident["kind"] == "error" else "warned"
         places = listing((f"{count:,} at {place}" for place, count in incident["conditions"].items()), 2)
         count = counted(incident["count"], "replicate")
-        yield f"{incident['method']} {verb} in {count} ({places}): {incident['message']}"
+        source = f", in {incident['function']}" if incident.get("function") in ("generate", "score") else ""
+        yield f"{incident['method']} {verb} in {count} ({places}){source}: {incident['message']}"
         if incident["kind"] == "error":
             yield f"  {incident['replay']}"
     if record.troubles:

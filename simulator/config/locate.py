@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 from simulator.config.document import Document, Parser, Place, read
 from simulator.errors import PACKAGE, InputError, unknown
-from simulator.values import plain
+from simulator.values import leaves, plain
 
 if TYPE_CHECKING:
     from simulator.external.table import Table
 
 # A wheel carries the shipped files inside the package; a checkout has them beside it.
 SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parent
+SCENARIOS = "scenarios"  # the key of a table within a grid
 
 
 def named_configs() -> dict[str, Path]:
@@ -47,14 +48,17 @@ def open_config(
 
 def _write_out_frames(document: Document) -> None:
     """Replace each data frame in a design by the list of its rows."""
-    design = document.data.get("design")
-    entries = design if isinstance(design, list) else [design]
-    if any(hasattr(entry, "columns") for entry in entries):
+
+    def rows(value: Any) -> Any:
+        if not hasattr(value, "columns"):
+            return value
         from simulator.external.table import read_table
 
-        document.data["design"] = [
-            table_rows(read_table(own, ())) if hasattr(own, "columns") else own for own in entries
-        ]
+        return table_rows(read_table(value, ()))
+
+    if "design" in document.data:
+        design = document.data["design"]
+        document.data["design"] = leaves([design] if hasattr(design, "columns") else design, rows)
 
 
 def table_rows(table: "Table") -> list[dict[str, Any]]:
@@ -102,6 +106,8 @@ def _apply(document: Document, change: str) -> None:
 
     if keys[0] not in Config.model_fields:
         keys.insert(0, "design")
+    if keys[0] == "design" and keys[1:] and isinstance(table := document.data.get("design"), str):
+        document.data["design"] = {SCENARIOS: table}
     places = _assign(document.data, keys, Parser(origin).parse(spelling), ())
     if not places:
         raise InputError(f"{origin}: the config has nothing at '{key}' to change.")

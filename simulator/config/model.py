@@ -17,7 +17,8 @@ MAX_REPLICATES = 10**11
 T = TypeVar("T")
 Probability = Annotated[float, Field(gt=0, lt=1)]
 GridOrTable = dict[str, Any] | str | list[dict[str, Any]]
-Quantity = float | str | list[float | str] | dict[str, float | str]
+Number = Annotated[float, Field(strict=True)]  # so that `true` is not 1
+Quantity = Number | str | list[Number | str] | dict[str, Number | str]
 
 
 def _many(item: Any) -> BeforeValidator:
@@ -147,6 +148,9 @@ class Table(Selection):
     title: str | None = None
     rows: Names = Field(default=[], description="What goes down first: `measure`, `method`, factors or options")
     columns: Names = Field(default=[], description="What goes across; by default the methods")
+    digits: int | None = Field(default=None, ge=0, le=15, description="Decimals; by default they follow each MCSE")
+    mcse: bool = Field(default=True, description="Show each MCSE; otherwise a note gives the largest")
+    marks: bool = Field(default=True, description="Mark the best method")
 
 
 def _inches(width: Any) -> float:

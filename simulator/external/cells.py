@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-_MISSING = re.compile(r"|\.[a-z]?|#?N/?A|<NA>|NaN|NULL", re.IGNORECASE)
+_MISSING = re.compile(r"|\.[a-z]?|#?N/?A|<NA>|NaN|(?-i:NULL)", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
 _MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _BOOLEANS = {"true": True, "false": False}

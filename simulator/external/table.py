@@ -67,7 +67,7 @@ class Table:
 
     def numbers(self, column: str | int) -> np.ndarray:
         """A column of numbers, with NaN where one is missing."""
-        values = self.values(column)
+        values = [None if own == "null" else own for own in self.values(column)]  # elsewhere it may name a scenario
         for row, value in enumerate(values):
             if value is not None and not isinstance(value, int | float):
                 cure = "Write one kind of decimal mark and no thousands separators; leave a missing value empty or NA."

@@ -73,11 +73,15 @@ class Catalog:
         self.types: dict[str, Types] = {}  # by method and outcome; for named elements, the type that they share
         self._with_elements: set[tuple[str, str]] = set()
         self._shapes: dict[Cell, dict[str, Shape]] = {}
+        self.derived: dict[str, Expression] = {}
         by_method = grouped(experiment.cells, lambda cell: cell.method)
         for method, cells in by_method.items():
             self._add_stored(method, [seen for cell in cells for seen in observed(cell) if seen.kind != ORDER])
+        self._usual_shapes: dict[tuple[str, str], Shape] = {}
+        for method, outcome in self._with_elements:
+            first = next(cell for cell in by_method[method] if any(seen.outcome == outcome for seen in observed(cell)))
+            self._usual_shapes[method, outcome] = self.shape(first, outcome)
         self.outcomes = list(dict.fromkeys(name for own in self.types.values() for name in own))
-        self.derived: dict[str, Expression] = {}
         for name, expression in derived_in_order(self.document, experiment.config).items():
             if name in self.outcomes:
                 raise self.document.error(("derived", name), "a method returns an outcome of this name. Rename one.")
@@ -164,6 +168,8 @@ class Catalog:
                     shape.orders.add(tuple(seen.names))
                 else:
                     shape.names |= dict.fromkeys(seen.names)
+        if not self._shapes[cell]:  # every replicate failed
+            return self._usual_shapes.get((cell.method, outcome), Shape())
         return self._shapes[cell].get(outcome, Shape())
 
     def elements(self, cell: Cell, outcome: str) -> list[Element]:

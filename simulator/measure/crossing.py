@@ -36,7 +36,8 @@ def _rows_from(blank: Row, rows: list[Row]) -> list[Row]:
         first = series[0]
         if first.cell.is_added:
             continue  # it was only computed for the sake of another series
-        varying = {name for name in first.cell.labels if len({repr(row.cell.label(name)) for row in series}) > 1}
+        configured = [row.cell for row in series if not row.cell.is_added]
+        varying = {name for name in first.cell.labels if len({repr(cell.label(name)) for cell in configured}) > 1}
         levels, options = (
             {name: None if name in {factor, *varying} else label for name, label in labels.items()}
             for labels in (first.cell.levels, first.cell.options)

@@ -127,13 +127,25 @@ class Request:
 
     def _leads(self, cell: Cell, outcome: str) -> list[Lead]:
         """The elements that a cell has rows for: those of the outcome, or else of the first input that has any."""
-        own = self.catalog.types[cell.method]
+        own, (outcome, picked) = self.catalog.types[cell.method], self._split(outcome)
         names = [outcome]
         if outcome not in own:
             candidates = [*outcome.split(", "), self.settings.lower or "lower", self.settings.se or "se"]
             names = [name for name in candidates if isinstance(name, str) and name in own] or names
         name = max(names, key=lambda name: self.catalog.elements(cell, name) != [None])
-        return [Lead(cell, name, element) for element in self.catalog.elements(cell, name)]
+        elements = [element for element in self.catalog.elements(cell, name) if picked in (None, str(element))]
+        if isinstance(truth := self.settings.truth, dict):
+            elements.sort(key=lambda element: [*truth, element].index(element))
+        return [Lead(cell, name, element) for element in elements]
+
+    def _split(self, written: str) -> tuple[str, str | None]:
+        """The outcome that an entry of `of` means, and the element that it picks, as in p_value.trt."""
+        name, _, element = written.partition(".")
+        return (
+            (name, element)
+            if written not in self.catalog.outcomes and name in self.catalog.outcomes
+            else (written, None)
+        )
 
     def _outcome_rows(self, outcome: str) -> list[Row]:
         rows: list[Row] = []
@@ -143,6 +155,11 @@ class Request:
                 rows += list(self._cell_rows(cell, outcome))
             except Lacks as lacks:
                 lacking = lacks.args[0]
+        name, picked = self._split(outcome)
+        if picked is not None and not rows:
+            cells = [cell for cell in self.cells if name in self.catalog.types[cell.method]]
+            known = {own: None for cell in cells for own in self.catalog.elements(cell, name) if own is not None}
+            raise Mistake(unknown(f"element of {name}", picked, known), "of")
         if rows or lacking is None:
             return rows
         if lacking in self.catalog.outcomes:
@@ -157,7 +174,8 @@ class Request:
             if rival is None or (rival is cell and self.kind.compare):
                 return
         points = getattr(settings, self.base.point) if self.base.point else None
-        for lead in self._leads(cell, outcome):
+        leads, (outcome, _) = self._leads(cell, outcome), self._split(outcome)
+        for lead in leads:
             try:
                 controls = self._controls(cell, lead)
                 inputs = Inputs(

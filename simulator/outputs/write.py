@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from simulator.errors import first_function
 from simulator.measure import claims
 from simulator.measure.incidents import IncidentTotal, incident_totals
 from simulator.measure.ranking import rank
@@ -55,6 +56,7 @@ def _incident_fields(total: IncidentTotal, folder: Path | None) -> dict[str, Any
     return {
         "kind": total.first.kind,
         "method": total.cell.method,
+        "function": first_function(total.first.traceback),
         "message": total.first.message,
         "traceback": total.first.traceback,
         "replay": replay_command(folder, total.cell, total.replicate),

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from simulator.config.document import Document, Place
 from simulator.config.expression import Expression, Named
+from simulator.config.locate import SCENARIOS
 from simulator.config.model import Config, entries
 from simulator.errors import listing, unknown
 from simulator.plan.calls import SUPPLIED
@@ -16,6 +17,10 @@ from simulator.study.function import Function
 from simulator.values import counted, describe, digest, matches, text
 
 MAX_CELLS = 500_000
+
+
+def _are_rows(given: Any) -> bool:
+    return isinstance(given, list) and all(isinstance(row, dict) for row in given)
 
 
 class Variant(NamedTuple):
@@ -73,7 +78,21 @@ class Design:
     def _is_used_in_expressions(self, name: str) -> bool:
         return any(name in expression.names for expression in self.derived.values())
 
+    def _is_table(self, name: str, given: Any) -> bool:
+        """Whether an entry of a grid is a table of scenarios: a file or some rows, which the study does not take."""
+        if name in self.parameters or self._is_used_in_expressions(name):
+            return False
+        is_file = isinstance(given, str) and (self.document.folder / given).is_file()
+        if name == SCENARIOS:
+            return is_file or _are_rows(given) or not self._is_taken(name)
+        return is_file and not self._is_taken(name)
+
     def _grid(self, grid: dict[str, Any], place: Place) -> list[Setting]:
+        if key := next((name for name in grid if self._is_table(name, grid[name])), None):
+            rows = list(self._table(grid[key], (*place, key)))
+            crossed = self._grid({name: levels for name, levels in grid.items() if name != key}, place)
+            self.levels.limit(len(rows) * len(crossed), MAX_CONDITIONS, place)
+            return [row | own for row in rows for own in crossed]
         for name in grid:
             if not self._is_taken(name) and not self._is_used_in_expressions(name):
                 message = f"nothing in {self.study_name} that this config runs takes it"

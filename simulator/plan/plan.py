@@ -159,6 +159,10 @@ class Plan:
         for name in function.required:
             if name not in arguments and name not in offered:
                 cure = f"Add `{name}:` to the design or to the method's options, or give it a default."
+                if len(self.config.design) > 1:
+                    cure += (
+                        f" Each entry of the design needs it; to cross a table, write {{scenarios: FILE, {name}: ...}}."
+                    )
                 if name in SUPPLIED:
                     cure = "Only `generate` gets `batch`, and `prepared` needs a `prepare` function."
                 raise self.document.error(place, f"{function.name} needs the argument '{name}'. {cure}")

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import matplotlib
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -16,7 +15,7 @@ from simulator.measure.reader import Reader
 from simulator.measure.rows import QUANTITY
 from simulator.report.choose import BindDrawing, Drawing
 from simulator.report.layout import Layout
-from simulator.report.panel import Palette, Panels, literal, make_logarithmic
+from simulator.report.panel import Palette, Panels, inches_of_text, literal, make_logarithmic
 from simulator.report.style import make_grey
 from simulator.report.words import Words, sentence
 
@@ -67,7 +66,8 @@ def compose(layout: Layout, words: Words, palette: Palette, reader: Reader, widt
         names = [name for name in (layout.roles.get("row"), *layout.facets) if name]
         ax.set_title(
             literal(
-                ", ".join(panels.label(name, rows[0]) for name in names), int(13 * min(6.5, _room(figure)[0])) // across
+                ", ".join(panels.label(name, rows[0]) for name in names),
+                int(13 * min(6.5, inches_of_text(figure)[0])) // across,
             )
         )
         for axis in settings.log:
@@ -125,17 +125,12 @@ def _scaled(size: tuple[float, float], width: float | None) -> tuple[float, floa
     return (width, size[1] * (width / size[0]) ** 0.4) if width else size
 
 
-def _room(figure: Figure) -> Any:
-    """A figure's width and height, as the inches that would hold as much text of 10 points."""
-    return figure.get_size_inches() * (10 / matplotlib.rcParams["font.size"])
-
-
 def _finish(figure: Figure, labels: dict[Axes, Labels], settings: Settings) -> None:
     for index, given in enumerate((settings.xlabel, settings.ylabel)):
         texts = {ax: sentence(own[index] if given is None else given) for ax, own in labels.items()}
         _label_axes(figure, "xy"[index], texts)
     if settings.title:
-        figure.suptitle(literal(settings.title, int(10.5 * _room(figure)[0])), x=0.015, ha="left")
+        figure.suptitle(literal(settings.title, int(10.5 * inches_of_text(figure)[0])), x=0.015, ha="left")
     _legend(figure, list(labels))
 
 
@@ -143,7 +138,7 @@ def _label_axes(figure: Figure, axis: str, texts: dict[Any, str]) -> None:
     """Label every panel or, where they agree, only the outer ones."""
     spots = {ax: (ax.get_subplotspec().rowspan.start, ax.get_subplotspec().colspan.start) for ax in texts}
     down, across = (1 + max(numbers) for numbers in zip(*spots.values(), strict=True))
-    room = 12 * ((_room(figure)[0] - 0.8) / across if axis == "x" else (_room(figure)[1] - 1) / down)
+    room = 12 * ((inches_of_text(figure)[0] - 0.8) / across if axis == "x" else (inches_of_text(figure)[1] - 1) / down)
     chosen = list(texts)
     if len(set(texts.values())) == 1:
         if axis == "y" and down > 1:
@@ -171,7 +166,7 @@ def _legend(figure: Figure, axes: list[Axes]) -> None:
     labels = sorted(handles, key=lambda label: _group(handles[label]) == "reference")
     widths = [8 + max(map(cell_len, label.splitlines())) for label in labels]
     for rows in range(1, len(labels) + 1):
-        if sum(max(widths[i : i + rows]) for i in range(0, len(labels), rows)) < 14 * _room(figure)[0]:
+        if sum(max(widths[i : i + rows]) for i in range(0, len(labels), rows)) < 14 * inches_of_text(figure)[0]:
             break
     if labels:
         figure.set_figheight(figure.get_figheight() + 0.2 * rows)

@@ -33,6 +33,7 @@ def _levels(names: list[str], row: Row) -> tuple[object, ...]:
 def place_of(row: Row, among: list[Row], words: Words) -> str:
     """The levels that tell a row from some others."""
     keys = {name: label for name, label in row.keys().items() if label is not None}
+    keys = {name: label for name, label in keys.items() if name not in row.cell.determined[1:]}  # one label is enough
     return ", ".join(words.level(name, x, row) for name, x in keys.items() if any(o.get(name) != x for o in among))
 
 
@@ -106,7 +107,7 @@ def _extremes(rows: list[Row], words: Words) -> list[str]:
     """Without findings in the config: the range of the first measures."""
     found = []
     for own in list(grouped(rows, lambda row: (row.measure, row.outcome, row.where)).values())[:3]:
-        among = [replace(own[0], cell=row.cell) for row in rows] if own[0].sources else own
+        among = [replace(own[0], cell=row.cell) for row in rows] + own if own[0].sources else own
         ends = dict.fromkeys(pick(own, key=lambda row: row.estimate.value) for pick in (min, max))
         places = {row: place_of(row, among, words) for row in ends}
         values = {row: _value(row.estimate.value, row.estimate.mcse) for row in ends}

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from simulator.errors import listing
+from simulator.errors import is_near, listing
 from simulator.measure.catalog import Catalog
 from simulator.measure.claims import MIN_REPLICATES
 from simulator.measure.incidents import IncidentTotal
@@ -11,7 +11,7 @@ from simulator.measure.rows import Row
 from simulator.measure.summary import Summary
 from simulator.report.findings import place_of
 from simulator.report.words import Words, percent
-from simulator.values import grouped
+from simulator.values import grouped, text
 
 
 def notes(summary: Summary, catalog: Catalog, incidents: list[IncidentTotal], words: Words) -> list[str]:
@@ -82,6 +82,8 @@ def likely_slips(rows: list[Row], catalog: Catalog) -> Iterator[str]:
     for method, types in catalog.types.items():
         if types and method not in used:
             yield f"No measure uses {method}, which returns {listing(types)}."
+    yield from _misspelt_outcomes(rows, catalog)
+    yield from _shared_truths(rows)
     spreads = [row.estimate.has_spread for row in rows if row.estimate.used > 1 and not row.estimate.is_share]
     if spreads and not any(spreads) and not any(0 < row.estimate.value < 1 for row in rows if row.estimate.is_share):
         if not all(row.base.inputs in (("interval",), ("se",)) for row in rows):  # a known SE is constant
@@ -91,8 +93,28 @@ def likely_slips(rows: list[Row], catalog: Catalog) -> Iterator[str]:
         yield f"A normal quantile is used for {_which(normal)}. Add `df: df` for t intervals."
 
 
+def _misspelt_outcomes(rows: list[Row], catalog: Catalog) -> Iterator[str]:
+    measured = {column.outcome for row in rows for column in row.inputs.varying()}
+    for method, types in catalog.types.items():
+        for name in types:
+            if name not in measured and is_near(name, lacking := measured - types.keys()):
+                yield f"{method} returns '{name}', which no measure uses, but not {listing(sorted(lacking))}. A slip?"
+
+
+def _shared_truths(rows: list[Row]) -> Iterator[str]:
+    named = [row for row in rows if isinstance(row.element, str) and not isinstance(row.settings.truth, dict | list)]
+    for terms in grouped(named, lambda row: (row.cell, row.place, row.outcome, row.point)).values():
+        first, *others = (row.inputs.own.get("truth") for row in terms)
+        if isinstance(first, float) and first != 0 and others and all(own == first for own in others):
+            example = f"{{{terms[-1].element}: {text(terms[0].settings.truth or 'truth')}}}"
+            names = listing((row.element for row in terms), 6)
+            yield f"One truth is used for all of {names}. For one alone, write {example}."
+            return
+
+
 def _absences(summary: Summary) -> Iterator[str]:
     for (measure, reason), own in grouped(summary.absent, lambda row: (row.measure, row.estimate.absence)).items():
-        yield f"There is no {measure} where {reason}: {listing((f'({row.cell})' for row in own), 4)}."
+        places = (f"({row.cell})" if row.element is None else f"({row.element}, {row.cell})" for row in own)
+        yield f"There is no {measure} where {reason}: {listing(places, 4)}."
     if summary.skipped:
         yield f"These measures are left out of this partial summary: {listing(summary.skipped)}."

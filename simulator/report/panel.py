@@ -39,6 +39,13 @@ def literal(words: str, width: int = 200) -> str:
     return f" {wrapped}" if words.startswith("_") else wrapped  # a legend leaves out a label that starts with _
 
 
+def inches_of_text(figure: Any) -> Any:
+    """A figure's width and height, as the inches that would hold as much text of 10 points."""
+    from matplotlib import rcParams
+
+    return figure.get_size_inches() * (10 / rcParams["font.size"])
+
+
 def make_logarithmic(ax: "Axes", name: str) -> None:
     """Give an axis a logarithmic scale, with plain numbers."""
     from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
@@ -151,10 +158,14 @@ class Panels:
     def categories(self, ax: "Axes", role: str) -> dict[Any, int]:
         """Put a column's levels on an axis at 0, 1, ..., and label as many as fit."""
         name, levels = self.layout.roles[role], self.levels(role)
-        room = 70 // self.across if role == "x" else 24
+        room = max(4, int(min(70, 11 * inches_of_text(ax.figure)[0])) // self.across) if role == "x" else 24
         ticks = [self.tick(name, level) for level in levels]
-        longest = max(map(len, ticks))
-        tilt = role == "x" and not all(map(is_number, levels)) and longest * len(levels) > 1.6 * room
+        longest, longest_word = max(map(len, ticks)), max(len(word) for tick in ticks for word in tick.split(" "))
+        tilt = (
+            role == "x"
+            and not all(map(is_number, levels))
+            and (longest * len(levels) > 1.6 * room or longest_word * len(levels) > room)
+        )
         step = math.ceil(
             len(levels) / (25 if role == "y" else room / 3 if tilt else max(3, room / (min(longest, 6) + 1)))
         )

@@ -58,7 +58,7 @@ def _length(words: str) -> float:
 def _widths(table: Table) -> tuple[str, list[float]]:
     """The largest size of type at which the table fits the page, and the characters that each column then gets."""
     words, numbers, most = [], [], []  # in each column: the longest word; the same with whole numbers; whole cells
-    for i, heading in enumerate(table.header):
+    for i, heading in enumerate(table.short_header()):
         texts = {heading, *(line[i].text for line in table.body), *(line[i].remark for line in table.body)}
         words.append(0.8 + max((_length(word) for text in texts for word in text.split()), default=0))
         numbers.append(max(words[-1], *(0.8 + _length(line[i].text) * (i >= table.keys) for line in table.body)))
@@ -70,6 +70,17 @@ def _widths(table: Table) -> tuple[str, list[float]]:
         return size, [own * rooms[size] / sum(least) for own in least]
     share = min(1, (rooms[size] - sum(least)) / max(1, sum(most) - sum(least)))
     return size, [low + share * (high - low) for low, high in zip(least, most, strict=True)]
+
+
+def _spanning(table: Table, widths: list[float], points: float) -> list[str]:
+    """The line of headings above groups of columns and its rules, if there are groups."""
+    cells, rules, first = [""] * table.keys, "", table.keys
+    for name, count in table.spans():
+        width = sum(widths[first : first + count]) * points + PADDING * (count - 1)
+        cells.append(rf"\multicolumn{{{count}}}{{p{{{width:.1f}pt}}}}{{\centering {_escaped(name)}}}")
+        rules += rf"\cmidrule(l){{{first + 1}-{first + count}}}"
+        first += count
+    return [" & ".join(cells) + r" \tabularnewline", rules] if rules else []
 
 
 def latex(table: Table) -> str:
@@ -92,7 +103,8 @@ def latex(table: Table) -> str:
     columns = "".join(f"p{{{width * SIZES[size]:.1f}pt}}" for width in widths)
     lines = [f"% {' '.join(note.split())}" for note in (table.title, *table.notes)]
     lines += [rf"{{\{size}\setlength{{\tabcolsep}}{{{PADDING // 2}pt}}\noindent", rf"\begin{{{kind}}}{{{columns}}}"]
-    lines += [r"\toprule", row(list(map(_escaped, table.header))), r"\midrule"]
+    lines += [r"\toprule", *_spanning(table, widths, SIZES[size])]
+    lines += [row(list(map(_escaped, table.short_header()))), r"\midrule"]
     if kind == "longtable":
         lines.append(r"\endhead")
     lines += [row(list(map(cell, line))) for line in table.body]

@@ -1,12 +1,15 @@
 """Lay rows of the summary out as tables: by default measures and conditions down, and methods across."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
+from itertools import groupby, zip_longest
 from typing import Any, NamedTuple
 
 from simulator.config.model import Config
 from simulator.config.model import Table as Settings
+from simulator.errors import listing
 from simulator.measure.rows import Row, select
-from simulator.report.words import Words, number, percent, sentence, with_error
+from simulator.report.words import Words, percent, sentence, with_error
 from simulator.values import grouped, is_number
 
 MAX_COLUMNS = 4  # of methods, unless the config asks for more
@@ -30,6 +33,16 @@ class Table:
     keys: int  # how many of the columns say which row this is
     body: list[list[Entry]]
     notes: list[str]
+    groups: list[str] = field(default_factory=list)  # for each column of values, the first part of its heading
+
+    def spans(self) -> list[tuple[str, int]]:
+        """The headings above the groups of columns, each with how many it spans."""
+        return [(name, len(list(own))) for name, own in groupby(self.groups)]
+
+    def short_header(self) -> list[str]:
+        """The headings that go under the spans."""
+        starts = [""] * self.keys + [f"{name}, " for name in self.groups]
+        return [name.removeprefix(start) for name, start in zip_longest(self.header, starts, fillvalue="")]
 
 
 def tables(config: Config, rows: list[Row], marks: dict[Row, str]) -> list[Table]:
@@ -52,7 +65,7 @@ def overview(config: Config, rows: list[Row]) -> list[dict[str, Any]]:
             "title": own.title,
             "lines": [own.header, *(list(map(str, line)) for line in _spaced(own.body, MAX_LINES))],
             "keys": own.keys,
-            "notes": own.notes[1:],
+            "notes": own.notes,
             "is_whole": is_whole and len(own.body) <= MAX_LINES,
         }
         for own in found[:MAX_TABLES]
@@ -106,6 +119,11 @@ def table(settings: Settings, rows: list[Row], marks: dict[Row, str], words: Wor
     if "point" in down and "point" not in fixed and all(len({row.point for row in own}) == 1 for own in points):
         down.remove("point")
     down = [name for name in down if name not in fixed]
+    for name in reversed(down) if settings.rows else ():  # of those that were not asked for, keep the needed ones
+        others = [own for own in down + across if own != name]
+        if name not in settings.rows and len({tuple(keys.level(r, own) for own in others) for r in rows}) == len(rows):
+            down.remove(name)
+    marks = marks if settings.marks else {}
     columns = grouped(rows, lambda row: tuple(keys.level(row, name) for name in across))
     position = {row: i for i, own in enumerate(columns.values()) for row in own}
     has_exact = len(columns) == 1 and any(row.exact is not None for row in rows)
@@ -114,7 +132,7 @@ def table(settings: Settings, rows: list[Row], marks: dict[Row, str], words: Wor
     body = []
     for _, own in sorted(lines.items(), key=lambda line: line[0][: len(settings.rows)]):
         line = [Entry(keys.text(own[0], n), x if is_number(x := keys.level(own[0], n)) else None) for n in down]
-        found = {position[row]: _entry(row, marks.get(row, "")) for row in own}
+        found = {position[row]: _entry(row, marks.get(row, ""), settings) for row in own}
         line += [found.get(i, Entry("")) for i in range(len(columns))]
         body.append([*line, _exact(own[0])] if has_exact else line)
     header = [words.axis(name, first) for name in down]
@@ -128,7 +146,9 @@ def table(settings: Settings, rows: list[Row], marks: dict[Row, str], words: Wor
     given = [keys.text(first, name, True) for name in fixed if name != "measure" and first.get(name) is not None]
     given += [keys.text(own[0], "point", True) for own in points if "point" not in down + across and own[0].point]
     header = [*header, "exact"] if has_exact else header
-    return Table(settings.title or title, header, len(down), body, _notes(rows, marks, list(dict.fromkeys(given))))
+    groups = [keys.text(own[0], across[0], True) for own in columns.values()] if len(across) > 1 else []
+    notes = _notes(settings, rows, marks, list(dict.fromkeys(given)))
+    return Table(settings.title or title, header, len(down), body, notes, groups)
 
 
 def _places(settings: Settings, rows: list[Row]) -> tuple[list[str], list[str]]:
@@ -144,8 +164,12 @@ def _places(settings: Settings, rows: list[Row]) -> tuple[list[str], list[str]]:
     return [name for name in names if name not in across], across
 
 
-def _notes(rows: list[Row], marks: dict[Row, str], given: list[str]) -> list[str]:
+def _notes(settings: Settings, rows: list[Row], marks: dict[Row, str], given: list[str]) -> list[str]:
     notes = ["Monte Carlo standard errors are in parentheses."]
+    if not settings.mcse:
+        errors = grouped((row for row in rows if math.isfinite(row.estimate.mcse)), lambda row: row.measure)
+        largest = [f"{max(row.estimate.mcse for row in own):.2g} for {name}" for name, own in errors.items()]
+        notes = [f"The largest Monte Carlo standard error is {listing(largest)}."]
     if given:
         notes.append(f"Throughout, {', '.join(given)}.")
     if any(row.estimate.is_share and row.estimate.value in (0, 1) for row in rows):
@@ -163,7 +187,7 @@ def _exact(row: Row) -> Entry:
     return Entry("") if row.exact is None else Entry(with_error(row.exact, row.estimate.mcse)[0], row.exact)
 
 
-def _entry(row: Row, mark: str) -> Entry:
+def _entry(row: Row, mark: str, settings: Settings) -> Entry:
     estimate, total = row.estimate, row.replicates
     counts = {"failed": estimate.failed, "left out": row.left_out}
     remarks = [f"{percent(count / total)} {name}" for name, count in counts.items() if count]
@@ -171,7 +195,9 @@ def _entry(row: Row, mark: str) -> Entry:
         remarks.append(f"variance ÷ {estimate.gain:.3g}".replace("inf", "∞"))
     if row.where != row.applied_where:
         remarks.append(f"where {row.applied_where}" if row.applied_where else "all replicates")
-    shown = number(estimate.value, estimate.mcse)
+    shown, error = with_error(estimate.value, estimate.mcse, settings.digits)
+    if error and settings.mcse:
+        shown += f" ({error})"
     if estimate.caution:
         shown += "†"
     return Entry(shown, estimate.value, mark, ", ".join(remarks))

@@ -14,12 +14,15 @@ _RELATIONS = {"equals": "about", "above": "above", "rises": "above", "below": "b
 _POINTS = {"alpha": "α", None: "value"}
 
 
-def with_error(value: float, mcse: float) -> tuple[str, str]:
-    """A value and its MCSE, rounded to two digits of the MCSE."""
+def with_error(value: float, mcse: float, decimals: int | None = None) -> tuple[str, str]:
+    """A value and its MCSE, rounded to some decimals or else to two digits of the MCSE."""
     if math.isnan(value):
         return "missing", ""
     if math.isinf(value):
         return "∞" if value > 0 else "−∞", ""
+    if decimals is not None:
+        error = f"{max(mcse, 10**-decimals) if mcse else 0:.{decimals}f}"  # never rounded to no error at all
+        return _minus(f"{value:z.{decimals}f}"), error if math.isfinite(mcse) else "n/a"
     if not 0 < mcse < math.inf:
         return _minus(f"{value:.{max(4, len(str(int(abs(value)))) + 1)}g}"), "0" if mcse == 0 else "n/a"
     last = int(f"{mcse:.1e}".partition("e")[2]) - 1

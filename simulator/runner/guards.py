@@ -44,7 +44,8 @@ def not_repeatable(cell: Cell, outcome: str) -> InputError:
     """The refusal of a study whose replicate came out differently a second time."""
     return InputError(
         f"The outcome '{outcome}' of {cell} changed when the same replicate was repeated. So the study draws from "
-        f"something other than its `rng`, or one call leaves something behind for the next. {_USE_RNG} Pass values on "
+        f"something other than its `rng`, such as np.random in `generate` or in the method, or one call leaves "
+        f"something behind for the next. {_USE_RNG} Pass values on "
         "in the data and not in globals, copy a global or a cached value before changing it, and put a library's "
         f"settings back. Name a timing `{TIMING}`."
     )
@@ -132,8 +133,8 @@ def _blocks_repeat(simulation: Simulation, first: Any, second: Any, batch: int) 
     return False
 
 
-def require_enough_seeds(simulation: Simulation) -> None:
-    """Refuse continuous data that come from a pool of fewer seeds than about ten times the replicates.
+def require_distinct_data(simulation: Simulation, may_draw_few_seeds: bool) -> None:
+    """Refuse continuous data that repeat: some from a fixed seed, or all from fewer seeds than 10 R.
 
     Among 12 √R draws from a pool of 10 R, seven pairs are expected to be equal.
     """
@@ -141,9 +142,8 @@ def require_enough_seeds(simulation: Simulation) -> None:
     seen, rng = [], generator(simulation.work.generation.generate.stream, 0)
     with suppress(Exception):
         _generate(simulation, rng, batch)
-    if words_drawn(rng) > MAX_SEEDS * batch:  # the data come from `rng` itself
-        return
-    for block in range(min(replicates, 12 * math.isqrt(replicates))):
+    is_seeded = may_draw_few_seeds and words_drawn(rng) <= MAX_SEEDS * batch  # else the data come from `rng` itself
+    for block in range(min(replicates, 12 * math.isqrt(replicates) if is_seeded else min(64, replicates // 8))):
         simulation.announce(GENERATE, block, block + 1, block, block + 1, simulation.timing.timeout or math.inf)
         with suppress(Exception):
             data = list(arrays(_generate(simulation, block, batch)))
@@ -152,7 +152,7 @@ def require_enough_seeds(simulation: Simulation) -> None:
     if 1 < len(set(seen)) < len(seen):
         raise InputError(
             f"The replicates repeat: {len(seen):,} calls of `generate` gave only {len(set(seen)):,} different data "
-            "sets. Does it draw a seed from a small range? Pass `rng` itself, or use rng.integers(2**32)."
+            "sets. Does it use a fixed seed, or a seed from a small range? Pass `rng` itself, or use rng.integers(2**32)."
         )
 
 

@@ -19,6 +19,7 @@ from simulator.store.parts import Rows
 T = TypeVar("T")
 FEW, MANY = 8, 256  # replicates of each method: a few, and more where they are only a hundredth of those stored
 SEARCHED, OUTCOMES = 4096, 8  # the replicates and the outcomes of a cell that are searched for unusual values
+RETRIES = 3  # of a stored success that now fails
 OVERHEAD = 0.001  # seconds for each work, besides its calls
 
 
@@ -136,13 +137,19 @@ def mismatches(dispatcher: Dispatcher, index: Index, works: list[Work], is_plain
     recomputed = [pair for result in results for pair in result]
     wanted = [_stored(index, work) for work, _ in recomputed]
     found: dict[str, Mismatch] = {}
-    for (cell, span), stored, (_, again) in zip(wanted, index.rows(wanted), recomputed, strict=True):
-        if is_plain and (failed(again, span.start, span.stop) & ~failed(stored, span.start, span.stop)).any():
-            continue  # an error that comes and goes says nothing of the outcomes
+    for (cell, span), stored, (work, again) in zip(wanted, index.rows(wanted), recomputed, strict=True):
+        if is_plain and cell.method not in found and _fails_anew(stored, again):
+            retries = (_recompute(dispatcher, [work], is_plain) for _ in range(RETRIES))
+            if not all(retry and _fails_anew(stored, retry[0][1]) for retry in retries):
+                continue  # an error that comes and goes says nothing of the outcomes
         is_exact = not is_plain and span.part.provenance.processor == processor()
         if (outcome := differing(stored, again, is_exact)) is not None:
             found.setdefault(cell.method, Mismatch(cell, outcome))
     return found
+
+
+def _fails_anew(stored: Rows, again: Rows) -> bool:
+    return bool((failed(again, stored.start, stored.stop) & ~failed(stored, stored.start, stored.stop)).any())
 
 
 def _stored(index: Index, work: Work) -> tuple[Cell, Span]:

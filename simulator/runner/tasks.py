@@ -64,6 +64,7 @@ class Progress(NamedTuple):
     prepare_seconds: float
     nbytes: int
     largest: int
+    failure: str  # the cell and the error, if every replicate of one failed
 
 
 class NewPart(NamedTuple):
@@ -187,9 +188,9 @@ class Worker:
             if time.perf_counter() > deadline:
                 break
         with session.simulation(0, work) as simulation:
-            if context.may_draw_few_seeds and not self._has_tried_seeds:
+            if (context.may_draw_few_seeds or context.fixes_a_seed) and not self._has_tried_seeds:
                 self._has_tried_seeds = True
-                guards.require_enough_seeds(simulation)
+                guards.require_distinct_data(simulation, context.may_draw_few_seeds)
             guards.require_prepared_unspent(simulation)
             guards.require_replicates_apart(simulation, session.reserved)
 
@@ -262,8 +263,14 @@ class Worker:
             prepare_seconds=simulation.caller.seconds,
             nbytes=sum(own.nbytes() for own in rows),
             largest=simulation.largest,
+            failure=next(filter(None, map(_total_failure, rows)), ""),
         )
         return rows, progress, progress.stop == simulation.work.stop
+
+
+def _total_failure(rows: Rows) -> str:
+    errors = [incident for incident in rows.incidents if incident.kind == "error"]
+    return f"{rows.cell}: {errors[0].message}" if errors and not rows.outcomes else ""
 
 
 def _small_block(session: Session, index: int, work: bytes, number: int) -> list[Rows]:

@@ -136,7 +136,7 @@ class Code:
             if folders and is_users_file(name, path := os.path.join(folders[0], "__init__.py")):
                 self.sources[name] = SourceFile(path, b"")
         elif is_users_file(name, spec.origin):
-            self.sources[name] = SourceFile(spec.origin, Path(spec.origin).read_bytes())
+            self.sources[name] = SourceFile(spec.origin, spec.loader.get_data(spec.origin))  # type: ignore[union-attr]
         return name in self.sources
 
     def _find(self, name: str, parent: str) -> ModuleSpec | None:

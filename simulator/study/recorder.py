@@ -16,6 +16,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
 from itertools import islice
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
@@ -262,7 +263,7 @@ class Recorder:
             with suppress(OSError), opened(path) as file:
                 if path.lower().endswith(_SCRIPTS) or file.read(2) == b"#!":
                     text = file.read(10**6).decode(errors="replace")
-                    self._note_script(text, [os.path.dirname(path), os.getcwd()], line)
+                    self._note_script(text, [*map(str, Path(path).parents[:2]), os.getcwd(), self._code.folder], line)
 
     def _is_data_folder(self, path: str) -> bool:
         places = (self.surroundings.folder, os.getcwd(), tempfile.gettempdir(), os.path.expanduser("~"))
@@ -279,8 +280,10 @@ class Recorder:
         tokens = set(_TOKEN.findall(text))
         entered = [os.path.join(folder, name) for folder in folders for name in _CD.findall(text)]
         for token in tokens:
+            module = token.strip(".").replace(".", os.sep)
+            spellings = {token, token.lstrip("/"), f"{module}.py", f"{module}/__init__.py", f"{module}/__main__.py"}
             for folder in {*folders, *entered}:
-                for spelling in {token, token.lstrip("/"), token.replace(".", os.sep) + ".py"}:
+                for spelling in spellings:
                     if os.path.isfile(path := os.path.normpath(os.path.join(folder, spelling))):
                         self._note_named(path, line)
         for token in set(_TOKEN.findall(_PLACEHOLDER.sub("*", text))) - tokens:

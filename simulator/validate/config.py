@@ -55,7 +55,10 @@ def wanted_outcomes(experiment: Experiment) -> set[str]:
     known = {*derived, *parameter_names(experiment.cells), "method"}
     used = {name for expression in derived.values() for name in expression.names} - known
     return {
-        own for _, name, settings in measures if not (name in KINDS and KINDS[name].rows_from) for own in settings.of
+        own.partition(".")[0]
+        for _, name, settings in measures
+        if not (name in KINDS and KINDS[name].rows_from)
+        for own in settings.of
     } - experiment.config.derived.keys() | used
 
 

@@ -85,3 +85,16 @@ def test_random_scenarios_make_a_scatter(lab):
         simulator.run(config | more, lab.out, 2, quiet=True)
         [layout] = layouts(lab)
         assert (len(layout.rows), len(layout.panels()), len(layout.pooled)) == (200, 1, 1)
+
+
+def test_a_table_is_crossed_with_the_rest_of_its_grid(lab):
+    (lab.folder / "rows.csv").write_text("name,shift\nnull,0\nshifted,1\n")
+    crossed = lab.run(design={"scenarios": "rows.csv", "n": [3, 4]}).replicates("mean")
+    assert crossed[["name", "n"]].drop_duplicates().values.tolist() == [
+        ["null", 3],
+        ["null", 4],
+        ["shifted", 3],
+        ["shifted", 4],
+    ]
+    assert lab.run(design="rows.csv", how={"set": ["n=[3, 4]"]}).replicates("mean").equals(crossed)
+    assert "{scenarios: FILE, n: ...}" in lab.refusal(design=["rows.csv", {"n": 3}])

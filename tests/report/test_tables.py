@@ -63,3 +63,18 @@ def test_a_drawings_images_and_boxes_turn_grey(lab):
     lab.study(VECTORISED, f"def own(ax): {image}; {box}")
     [png] = lab.run(report=True, figures=["own"], style={"grayscale": True}).path.glob("figures/*.png")
     assert not np.ptp(np.asarray(Image.open(png).convert("RGB")), axis=-1).any()
+
+
+def test_a_papers_table_has_spanning_headings_fixed_decimals_and_no_needless_columns(lab):
+    design = [[{"name": "small", "remark": "private", "n": 5}, {"name": "large", "remark": "", "n": 20}]]
+    table = {"rows": "name", "columns": ["measure", "method"], "digits": 2, "mcse": False, "marks": False}
+    results = lab.run(report=True, **CONFIG | {"design": design}, tables=[table], figures=[])
+    frame, latex = results.table(**table), next(results.path.glob("tables/*.tex")).read_text("utf-8")
+    assert frame.index.names == ["name"]
+    assert (
+        frame.loc["large", "empirical SE, mean"]
+        == f"{row(results, n=20, method='mean', measure='empirical_se').value:.2f}"
+    )
+    assert latex.count(r"\multicolumn{2}") == 2
+    assert "textbf" not in latex
+    assert "The largest Monte Carlo standard error is" in latex

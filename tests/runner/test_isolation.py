@@ -485,3 +485,18 @@ def test_a_small_seed_that_only_orders_fresh_data_is_not_refused(lab):
 def test_a_fixed_seed_in_one_of_a_batchs_draws_is_refused(lab):
     lab.edit("return rng.normal(shift", "return np.random.default_rng(1).normal(size=(batch, 1)) + rng.normal(shift")
     assert "place in its batch" in lab.refusal(replicates=1000)
+
+
+def test_a_fixed_seed_in_a_branch_of_generate_is_refused(lab):
+    draw = "def generate(rng, n): return x if (x := rng.normal(size=n))[0] < 1 else np.random.default_rng(1).random(n)"
+    lab.study(ONE_BY_ONE, draw)
+    assert "replicates repeat" in lab.refusal(replicates=1000)
+
+
+def test_a_method_that_succeeds_only_after_another_is_refused(lab):
+    allow = "def median(data): return {'x': sys.setrecursionlimit(9000) or 1}"
+    recurse = (
+        "def depth(k): return k and 1 + depth(k - 1)\ndef mean(data): return {'x': depth(int(400 * data[0] ** 2))}"
+    )
+    lab.study("import sys", ONE_BY_ONE, allow, recurse)
+    assert "leaves something behind" in lab.refusal(methods=["median", "mean"], replicates=400)

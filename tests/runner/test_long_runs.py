@@ -188,5 +188,5 @@ def test_failures_take_a_few_lines_below_the_results(lab):
     lab.study(ONE_BY_ONE, fragile("raise ValueError('no')", beyond=1))
     output = lab.command("run", lab.save(methods=["fragile"], figures=[]), "--out", lab.out).stdout
     assert "Traceback" not in output
-    assert output.index("MCSE in parentheses") < output.index("fragile failed in")
+    assert output.index("are in parentheses") < output.index("fragile failed in")
     assert "raise ValueError" in (lab.out / "report.html").read_text("utf-8")

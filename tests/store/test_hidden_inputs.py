@@ -5,8 +5,10 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import zipfile
 from contextlib import closing
 
+import pyarrow.parquet as pq
 import pytest
 
 import simulator
@@ -292,3 +294,22 @@ def test_a_commit_that_is_still_in_a_databases_log(lab):
         code = f"import os, sqlite3; (kept := sqlite3.connect('limits.db')).executescript({change!r}); os._exit(0)"
         subprocess.run([sys.executable, "-c", code], cwd=lab.folder, check=True, timeout=60)
         assert lab.run().replicates("mean").x.max() == limit
+
+
+def test_a_module_of_a_package_that_the_study_runs(lab):
+    run = "def value(): return subprocess.check_output([sys.executable, '-m', 'old.cli'], cwd=HERE)"
+    lab.study(HEAD, run, RARE)
+    lab.study("from old.core import K\nprint(K)", name="old/cli.py")
+    lab.study("K = 1", name="old/core.py")
+    lab.run(replicates=400)
+    assert "old/core.py" in str([pq.read_metadata(part).metadata for part in lab.parts()])
+
+
+def test_a_module_in_a_zip_file(lab):
+    def pack(k):
+        with zipfile.ZipFile(lab.folder / "course.zip", "w") as archive:
+            archive.writestr("course.py", f"def value(): return {k}")
+
+    pack(1)
+    lab.study(HEAD, "sys.path.insert(0, str(HERE / 'course.zip'))\nfrom course import value", RARE)
+    reruns_right(lab, lambda: pack(2))
