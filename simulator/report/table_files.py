@@ -108,4 +108,4 @@ def latex(table: Table) -> str:
     if kind == "longtable":
         lines.append(r"\endhead")
     lines += [row(list(map(cell, line))) for line in table.body]
-    return "\n".join([*lines, r"\bottomrule", rf"\end{{{kind}}}}}", ""])
+    return "\n".join([*lines, r"\bottomrule", rf"\end{{{kind}}}}}%", ""])

@@ -152,7 +152,8 @@ def require_distinct_data(simulation: Simulation, may_draw_few_seeds: bool) -> N
     if 1 < len(set(seen)) < len(seen):
         raise InputError(
             f"The replicates repeat: {len(seen):,} calls of `generate` gave only {len(set(seen)):,} different data "
-            "sets. Does it use a fixed seed, or a seed from a small range? Pass `rng` itself, or use rng.integers(2**32)."
+            "sets. Does it use a fixed seed, or a seed from a small range? "
+            "Pass `rng` itself, or use rng.integers(2**32)."
         )
 
 

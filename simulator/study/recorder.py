@@ -198,8 +198,8 @@ class Recorder:
             self.scratch.note_program()
         if not is_importing and len(self._scanned) < 100 * MAX_NAMED_FILES:
             for word in words:
-                if (word, line) not in self._scanned:
-                    self._scanned.add((word, line))
+                if (key := (f"{folder}\0{word}", line)) not in self._scanned:
+                    self._scanned.add(key)
                     self._note_script(word, [folder], line)
                     self._note_named(os.path.join(folder, word), line, word)
                     self._note_named(shutil.which(word.partition(" ")[0]) or "", line)
