@@ -8,6 +8,7 @@ from simulator.runner.session import Session
 from simulator.runner.simulation import Simulation
 from simulator.store.parts import Rows
 from simulator.study.state import advance_global_generators, global_generators
+from simulator.study.statements import Seeding
 
 FREE_SECONDS, FRACTION = 1, 0.1  # repeating work may take this long, and this much more of the worker's time
 
@@ -27,12 +28,13 @@ class Auditor:
     def audit(self, session: Session, index: int, pickled: bytes, simulation: Simulation, rows: list[Rows]) -> None:
         """Judge the rows that a simulation gave for one of a task's works."""
         work, context = simulation.work, session.context
+        fixes_a_seed = Seeding.FIXED in context.seeding
         used_global = self._generators != global_generators()
         self._allowance += FRACTION * sum(step.seconds for step in (simulation.generating, *simulation.steps))
-        is_suspect = (used_global or context.fixes_a_seed or not simulation.has_drawn) and not work.faults
+        is_suspect = (used_global or fixes_a_seed or not simulation.has_drawn) and not work.faults
         if simulation.caller.has_drawn_from_prepared or (is_suspect and work.generation.key not in self._sound):
             with session.settings.applied():
-                guards.require_fresh_draws(simulation, context.fixes_a_seed, used_global)
+                guards.require_fresh_draws(simulation, fixes_a_seed, used_global)
             self._sound.add(work.generation.key)
             self.note_generators()
         keys = {own.cell.key for own in rows}

@@ -14,6 +14,7 @@ from simulator.runner.pool import Pool
 from simulator.runner.session import Context
 from simulator.runner.work import GENERATE, PREPARE, Fault, Position, Stopped, Task, Work
 from simulator.store.parts import label_fields
+from simulator.study.statements import Seeding
 from simulator.values import describe, duration, grouped
 
 NAMED_AFTER = 16  # seconds, for a call whose fellows are not known
@@ -39,9 +40,8 @@ class Dispatcher:
             code_hash=functions.code_hash,
             strings={text for f in functions.simulating for text in functions.fingerprints[f.name].strings},
             lines=lines,
-            fixes_a_seed=functions.fingerprints["generate"].fixes_a_seed,
-            may_draw_few_seeds=functions.fingerprints["generate"].may_draw_few_seeds,
-            draws_unseen=any(functions.fingerprints[own.name].draws_unseen for own in functions.simulating),
+            seeding=functions.fingerprints["generate"].seeding,
+            draws_unseen=any(Seeding.UNSEEN in functions.fingerprints[f.name].seeding for f in functions.simulating),
             versions={} if pool.is_local else functions.versions,
             data_files={path: path for path in plan.design.levels.files},
             fields=label_fields(plan.cells),

@@ -1,4 +1,4 @@
-"""Refuse a study whose numbers could not be trusted. These checks run in a worker."""
+"""Refuse a study whose replicates repeat, or cannot be repeated. These checks run in a worker."""
 
 import inspect
 import math
@@ -17,20 +17,17 @@ from xxhash import xxh3_64
 
 from simulator.errors import InputError
 from simulator.plan.cells import Cell
-from simulator.plan.streams import FIRST_BLOCK, generator, is_used, words_drawn
+from simulator.plan.streams import generator, is_used, words_drawn
 from simulator.runner.compare import TIMING, differing
 from simulator.runner.cutting import cut, other_batch
-from simulator.runner.outcomes import Outcomes
 from simulator.runner.simulation import Simulation
 from simulator.runner.work import GENERATE
-from simulator.store import arrow
 from simulator.store.parts import Rows
 from simulator.study.copies import arrays, have_equal_state
 from simulator.study.state import global_generators
 from simulator.values import describe
 
 BATCH = 7  # unlikely to equal another dimension of the data, so a wrong axis shows
-LARGE_TRIAL_SECONDS = 3
 MAX_SEEDS = 4  # that one replicate is taken to draw
 _JUST_SEEDED = 624  # the position of a Mersenne Twister that has not been drawn from
 
@@ -58,7 +55,8 @@ def require_same(rows: list[Rows], again: list[Rows], is_exact: bool = True) -> 
             raise not_repeatable(first.cell, outcome)
 
 
-def _generate(simulation: Simulation, block: Any, batch: int) -> Any:
+def generated(simulation: Simulation, block: Any, batch: int) -> Any:
+    """The data of a block, outside the run's own loop."""
     caller = simulation.caller
     with warnings.catch_warnings(action="ignore"):
         return caller.context.copy().run(caller.call, simulation.work.generation.generate, block, batch=batch)
@@ -67,7 +65,7 @@ def _generate(simulation: Simulation, block: Any, batch: int) -> Any:
 def data_repeat(simulation: Simulation) -> bool:
     """Whether the same block gives the same arrays twice."""
     with suppress(Exception):
-        first, second = (_generate(simulation, 0, min(BATCH, simulation.largest)) for _ in range(2))
+        first, second = (generated(simulation, 0, min(BATCH, simulation.largest)) for _ in range(2))
         return pickle.dumps(list(arrays(first))) == pickle.dumps(list(arrays(second)))
     return True
 
@@ -83,7 +81,7 @@ def _draw(simulation: Simulation, block: int, batch: int) -> _Draw:
     np.random.seed()
     random.seed()
     before, rng = global_generators(), generator(simulation.work.generation.generate.stream, block)
-    data = _generate(simulation, rng, batch)
+    data = generated(simulation, rng, batch)
     after = global_generators()
     return _Draw(data, is_used(rng), after, before != after)
 
@@ -125,7 +123,7 @@ def _blocks_repeat(simulation: Simulation, first: Any, second: Any, batch: int) 
     """Whether some array differs between the replicates of a block, and is the same in the next block."""
     with suppress(Exception):
         if batch > 1:
-            other = _generate(simulation, 0, other_batch(batch))
+            other = generated(simulation, 0, other_batch(batch))
             chosen = [(first, slice(0, batch - 1)), (first, slice(1, batch)), (second, slice(0, batch - 1))]
             for own, shifted, later in zip(*(arrays(cut(data, other, batch, i)) for data, i in chosen), strict=True):
                 if np.array_equal(own, later) and not np.array_equal(own, shifted) and len(np.unique(own)) > 2:
@@ -141,12 +139,12 @@ def require_distinct_data(simulation: Simulation, may_draw_few_seeds: bool) -> N
     replicates, batch = simulation.work.analyses[0].cell.replicates, min(2, simulation.largest)
     seen, rng = [], generator(simulation.work.generation.generate.stream, 0)
     with suppress(Exception):
-        _generate(simulation, rng, batch)
+        generated(simulation, rng, batch)
     is_seeded = may_draw_few_seeds and words_drawn(rng) <= MAX_SEEDS * batch  # else the data come from `rng` itself
     for block in range(min(replicates, 12 * math.isqrt(replicates) if is_seeded else min(64, replicates // 8))):
         simulation.announce(GENERATE, block, block + 1, block, block + 1, simulation.timing.timeout or math.inf)
         with suppress(Exception):
-            data = list(arrays(_generate(simulation, block, batch)))
+            data = list(arrays(generated(simulation, block, batch)))
             if any(map(_is_continuous, data)):
                 seen.append(xxh3_64(pickle.dumps(data)).intdigest())
     if 1 < len(set(seen)) < len(seen):
@@ -198,54 +196,3 @@ def _tallies(value: Any, depth: int = 2) -> list[Any]:
     inside = value if isinstance(value, dict | tuple) else getattr(value, "__dict__", {})
     items = inside.values() if isinstance(inside, Mapping) else inside
     return [own for item in islice(items, 100) for own in _tallies(item, depth - 1)] if depth else []
-
-
-def require_replicates_apart(simulation: Simulation, reserved: dict[str, list[str]]) -> None:
-    """Refuse a forgotten `axis` that leaves the shape right, as in x.mean(-1) / x.std()."""
-    if simulation.largest >= BATCH:
-        _require_apart(simulation, reserved, BATCH, [(1, False)], math.inf)
-    if (batch := min(simulation.largest, 1024) - 1) > 4 * BATCH:
-        batch = min(batch, max(FIRST_BLOCK, simulation.work.analyses[0].cell.replicates) - 1)
-        # A rare replicate may fall back on the others, or change them all, as with `if (x == 0).any()`.
-        _require_apart(simulation, reserved, batch, [(batch // 2, False), (3, True)], LARGE_TRIAL_SECONDS)
-
-
-def _require_apart(
-    simulation: Simulation, reserved: dict[str, list[str]], batch: int, mixtures: list[tuple[int, bool]], limit: float
-) -> None:
-    """Refuse a method if the first replicates of a batch change with the rest. `mixtures` are as for `_block`."""
-    changed, caller = [], simulation.caller
-    with suppress(Exception), warnings.catch_warnings(action="ignore"):  # data that cannot be mixed are not judged
-        blocks = [_block(simulation, batch, *mixture) for mixture in [(batch, False), *mixtures]]
-        for number, analysis in enumerate(simulation.work.analyses):
-            simulation.announce(number, 0, batch, 0, batch, limit)
-            if any(call and "rng" in call.supplied for call in (analysis.method, analysis.score)):
-                continue
-            outcomes = Outcomes(analysis, reserved[analysis.cell.method])
-            for data in blocks:
-                result = caller.call(analysis.method, 0, caller.own_copy(data))
-                if analysis.score:
-                    result = caller.call(analysis.score, 0, caller.own_copy(data), result)
-                outcomes.add_block(result, batch, slice(0, batch))
-            for name, chunks in outcomes.columns().items():
-                whole, *mixed = map(arrow.to_numpy, chunks)
-                for values, (kept, _) in zip(mixed, mixtures, strict=True):
-                    if name != TIMING and whole.dtype == float:
-                        if not np.allclose(whole[..., :kept], values[..., :kept], 1e-3, 1e-6, equal_nan=True):
-                            changed.append(f"'{name}' of {analysis.cell}")
-    if changed:
-        raise InputError(
-            f"The outcome {changed[0]} depends on the other replicates of its batch. "
-            "Is an `axis=-1` missing, as in x.mean(axis=-1) / x.std() or in `if (x == 0).any()`?"
-        )
-
-
-def _block(simulation: Simulation, batch: int, kept: int, repeats: bool) -> Any:
-    """The first block's data. After the `kept` replicates come those of another block, or else their own `repeats`."""
-    data, donors = (simulation.caller.own_copy(_generate(simulation, block, batch)) for block in (0, batch))
-    for own, donor in zip(arrays(data), arrays(donors), strict=True):
-        if not np.array_equal(own, donor):
-            if type(own) is not np.ndarray or own.shape[0] != batch or batch in own.shape[1:]:
-                raise ValueError("the batch axis is not plain")
-            own[kept:] = own[np.arange(kept, batch) % kept] if repeats else donor[kept:]
-    return data

@@ -20,6 +20,7 @@ from simulator.study.dependencies import Line
 from simulator.study.recorder import Recorder
 from simulator.study.scratch import ScratchFiles
 from simulator.study.state import ModuleState
+from simulator.study.statements import Seeding
 from simulator.values import describe, leaves
 
 
@@ -30,9 +31,8 @@ class Context(NamedTuple):
     code_hash: str
     strings: set[tuple[str, Line]]  # in the code that is run
     lines: dict[str, dict[str, list[tuple[int, int]]] | None]  # for each method, the code that works for it
-    fixes_a_seed: bool  # `generate` seeds a generator of its own
-    may_draw_few_seeds: bool  # and perhaps from a small range
-    draws_unseen: bool  # some function may draw from a generator that is neither `rng` nor one of the global two
+    seeding: Seeding  # of `generate`
+    draws_unseen: bool  # some function may draw from a generator whose state is not watched
     versions: dict[str, str]  # for a worker on another machine to confirm
     data_files: dict[str, str]  # where the worker finds each data file that the config names
     fields: dict[str, pa.Schema]  # each method's factor and option columns

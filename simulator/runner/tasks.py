@@ -24,6 +24,7 @@ from simulator.errors import RunError
 from simulator.plan.cells import Cell
 from simulator.runner import guards
 from simulator.runner.audit import Auditor
+from simulator.runner.mixing import require_replicates_apart
 from simulator.runner.session import Context, Session
 from simulator.runner.simulation import MAX_BYTES, Announce
 from simulator.runner.work import IDLE, POSITION, PREPARE, Position
@@ -32,6 +33,7 @@ from simulator.study.code import MAIN, Code
 from simulator.study.dependencies import Dependencies
 from simulator.study.libraries import Versions
 from simulator.study.state import advance_global_generators, global_generators
+from simulator.study.statements import Seeding
 from simulator.values import grouped
 
 SEARCH_CALLS, SEARCH_SECONDS = 200, 10
@@ -188,11 +190,11 @@ class Worker:
             if time.perf_counter() > deadline:
                 break
         with session.simulation(0, work) as simulation:
-            if (context.may_draw_few_seeds or context.fixes_a_seed) and not self._has_tried_seeds:
+            if context.seeding & (Seeding.FEW | Seeding.FIXED) and not self._has_tried_seeds:
                 self._has_tried_seeds = True
-                guards.require_distinct_data(simulation, context.may_draw_few_seeds)
+                guards.require_distinct_data(simulation, Seeding.FEW in context.seeding)
             guards.require_prepared_unspent(simulation)
-            guards.require_replicates_apart(simulation, session.reserved)
+            require_replicates_apart(simulation, session.reserved)
 
     def recompute(self, context: Context, works: list[bytes], is_plain: bool) -> list[Rows]:
         """The rows of some works, each computed as if nothing had run before it."""

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from simulator.study.code import MAIN, Code
 from simulator.study.dependencies import Line
-from simulator.study.statements import Import, Statement, statements
+from simulator.study.statements import Import, Seeding, Statement, joined, statements
 from simulator.values import digest
 
 # Code that uses one of these can reach anything.
@@ -34,9 +34,7 @@ class Fingerprint:
     strings: set[tuple[str, Line]] = field(default_factory=set)  # they may name files or variables
     lines: dict[str, list[tuple[int, int]]] = field(default_factory=dict)  # by file: the code that works for it
     evaluates_text: bool = False
-    may_draw_few_seeds: bool = False
-    fixes_a_seed: bool = False
-    draws_unseen: bool = False
+    seeding: Seeding = Seeding(0)
 
 
 class Fingerprinter:
@@ -156,7 +154,7 @@ class Fingerprinter:
 
     def _fingerprint(self, roots: list[Statement]) -> Fingerprint:
         reached, sharing_state = self._reach(roots, evaluates_text=False)
-        if any(own.seeds_a_global_generator for own in self.all) and any(own.assigns_a_call for own in reached):
+        if any(Seeding.GLOBAL in own.seeding for own in self.all) and any(own.assigns_a_call for own in reached):
             roots = roots + [own for own in self.all if own.assigns_a_call]  # each may move that generator for the next
             reached, sharing_state = self._reach(roots, evaluates_text=False)
         if evaluates_text := any(map(_evaluates_text, reached)):
@@ -178,9 +176,7 @@ class Fingerprinter:
             strings={(text, (paths[own.module], own.lines[0])) for own in reached for text in own.strings},
             lines=lines,
             evaluates_text=evaluates_text,
-            may_draw_few_seeds=any(statement.may_draw_few_seeds for statement in reached),
-            fixes_a_seed=any(statement.fixes_a_seed for statement in reached),
-            draws_unseen=any(statement.draws_unseen for statement in reached),
+            seeding=joined(statement.seeding for statement in reached),
         )
 
     def _reach(self, roots: list[Statement], evaluates_text: bool) -> tuple[set[Statement], set[Statement]]:

@@ -22,6 +22,7 @@ from simulator.study.code import Code
 from simulator.study.copies import GLOBAL_GENERATORS
 from simulator.study.fingerprint import CALLED_WORD, Fingerprint
 from simulator.study.libraries import is_users, is_users_module
+from simulator.study.statements import Seeding
 from simulator.values import digest
 
 _ATOMS = (type(None), bool, int, float, complex, str, bytes)
@@ -91,11 +92,7 @@ class LiveFingerprinter:
         if type(value) in (set, frozenset):
             return sorted(value, key=lambda item: ascii(item) if type(item) in _ATOMS else type(item).__name__)
         if isinstance(value, CodeType):
-            found.fixes_a_seed |= bool(_SEEDERS.intersection(value.co_names))
-            found.may_draw_few_seeds |= found.fixes_a_seed or (
-                "integers" in value.co_names and "random_state" in str(value.co_consts)
-            )
-            found.draws_unseen |= found.fixes_a_seed or "random" in value.co_names
+            found.seeding |= _seeding(value)
             return [value.co_code, *value.co_names, *value.co_varnames, *value.co_consts, value.co_exceptiontable]
         if isinstance(value, FunctionType | type | ModuleType):
             return self._definition(value, found)
@@ -138,6 +135,14 @@ class LiveFingerprinter:
             found.libraries.add(module)
             return []
         return [self.code.sources[module].content]
+
+
+def _seeding(code: CodeType) -> Seeding:
+    """What compiled code may do. Its arguments are not in view, so this errs toward more checks."""
+    if _SEEDERS.intersection(code.co_names):
+        return ~Seeding(0)
+    found = Seeding.UNSEEN if "random" in code.co_names and "numba" in sys.modules else Seeding(0)
+    return found | Seeding.FEW if "random_state" in str(code.co_consts) else found
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:

@@ -1,11 +1,12 @@
 """Split a module into its top-level statements, and say what each defines and uses. Nothing is run."""
 
 import ast
+import enum
 import functools
 import importlib.util
 import re
 import symtable
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -15,6 +16,15 @@ _MUTABLE = (ast.Call, ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, a
 _SOUND_SEED = re.compile(r"rng|None|\d+|(int\()?rng\.integers\(([01], )?2 \*\* [3-6]\d( - 1)?\)\)?")
 _WRAPPERS = {"dataclass", "cache", "lru_cache", "njit", "jit", "vectorize", "guvectorize", "contextmanager", "errstate"}
 _SEEDERS = {"default_rng", "RandomState", "Random", "SeedSequence", "PCG64", "MT19937", "seed", "manual_seed"}
+
+
+class Seeding(enum.Flag):
+    """Signs in the text that code draws from something other than its `rng`. They say which checks to make."""
+
+    FIXED = enum.auto()  # a seed that does not come from `rng`
+    FEW = enum.auto()  # a seed that may come from a small range
+    UNSEEN = enum.auto()  # a generator without a seed, or that of compiled code
+    GLOBAL = enum.auto()  # a global generator is seeded
 
 
 class Import(NamedTuple):
@@ -37,10 +47,7 @@ class Statement:
     assigns_a_call: bool = False
     is_handed_over: bool = False  # to a decorator that may keep it, as a library's registry does
     holds_state: bool = False  # what it defines can change afterwards
-    may_draw_few_seeds: bool = False  # for a generator of its own
-    fixes_a_seed: bool = False
-    seeds_a_global_generator: bool = False
-    draws_unseen: bool = False  # from a generator without a seed, or from that of compiled code
+    seeding: Seeding = Seeding(0)
 
 
 @functools.lru_cache(maxsize=128)
@@ -87,11 +94,13 @@ def _describe(node: ast.stmt, module: str, package: str) -> Statement:
     if has_call or is_decorated or isinstance(node, ast.ClassDef):
         statement.runs = {inner.id for inner in evaluated if isinstance(inner, ast.Name)}
     is_kept_for_later = statement.text.partition(" = ")[2].startswith(("dict(", "partial(", "functools.partial("))
-    statement.fixes_a_seed &= isinstance(node, _DEFINITIONS) or is_kept_for_later  # else it only makes a constant
+    if not (isinstance(node, _DEFINITIONS) or is_kept_for_later):  # it only makes a constant
+        statement.seeding &= ~Seeding.FIXED
     decorators = [getattr(own, "func", own) for own in getattr(node, "decorator_list", [])]
     statement.is_handed_over = any(ast.unparse(own).rpartition(".")[2] not in _WRAPPERS for own in decorators)
     is_compiled = any(ast.unparse(own).endswith(("jit", "vectorize")) for own in decorators)
-    statement.draws_unseen |= is_compiled and "random" in statement.attributes | statement.uses
+    if is_compiled and "random" in statement.attributes | statement.uses:
+        statement.seeding |= Seeding.UNSEEN
     statement.assigns_a_call = has_call and not isinstance(node, _DEFINITIONS)
     statement.holds_state |= any(isinstance(inner, _MUTABLE) for inner in evaluated) or _may_cache(node)
     return statement
@@ -117,11 +126,7 @@ def _note(statement: Statement, node: ast.AST, package: str) -> None:
     elif isinstance(node, ast.Attribute):
         statement.attributes.add(node.attr)
     elif isinstance(node, ast.Call):
-        statement.draws_unseen |= _name_of(node) in _SEEDERS and _seeds(node) in ([], ["None"])
-        statement.seeds_a_global_generator |= _name_of(node).endswith("seed")
-        for seed in _seeds(node):
-            statement.fixes_a_seed |= not re.search(r"\brng\b|^None$", seed)
-            statement.may_draw_few_seeds |= not _SOUND_SEED.fullmatch(seed)
+        statement.seeding |= _seeding(node)
     elif isinstance(node, ast.Import):
         statement.imports += [Import(alias.name, None) for alias in node.names]
     elif isinstance(node, ast.ImportFrom):
@@ -139,16 +144,22 @@ def _note(statement: Statement, node: ast.AST, package: str) -> None:
                 statement.uses.update("".join(c if c.isalnum() or c == "_" else " " for c in inner.value).split())
 
 
-def _name_of(call: ast.Call) -> str:
-    return getattr(call.func, "attr", getattr(call.func, "id", ""))
+def _seeding(call: ast.Call) -> Seeding:
+    name = getattr(call.func, "attr", getattr(call.func, "id", ""))
+    given = [keyword.value for keyword in call.keywords if keyword.arg in ("seed", "random_state", "rng")]
+    seeds = list(map(ast.unparse, given + call.args if name in _SEEDERS else given))
+    signs = {
+        Seeding.FIXED: not all(re.search(r"\brng\b|^None$", seed) for seed in seeds),
+        Seeding.FEW: not all(map(_SOUND_SEED.fullmatch, seeds)),
+        Seeding.UNSEEN: name in _SEEDERS and seeds in ([], ["None"]),
+        Seeding.GLOBAL: name.endswith("seed"),
+    }
+    return joined(sign for sign, is_there in signs.items() if is_there)
 
 
-def _seeds(call: ast.Call) -> list[str]:
-    """The arguments with which a call seeds a generator, as text."""
-    seeds = [keyword.value for keyword in call.keywords if keyword.arg in ("seed", "random_state", "rng")]
-    if _name_of(call) in _SEEDERS:
-        seeds += call.args
-    return list(map(ast.unparse, seeds))
+def joined(signs: Iterable[Seeding]) -> Seeding:
+    """All of some signs together."""
+    return functools.reduce(Seeding.__or__, signs, Seeding(0))
 
 
 def _note_names(statement: Statement, table: symtable.SymbolTable) -> None:
