@@ -40,11 +40,11 @@ _USE_RNG = (
 def not_repeatable(cell: Cell, outcome: str) -> InputError:
     """The refusal of a study whose replicate came out differently a second time."""
     return InputError(
-        f"The outcome '{outcome}' of {cell} changed when the same replicate was repeated. So the study draws from "
-        f"something other than its `rng`, such as np.random in `generate` or in the method, or one call leaves "
-        f"something behind for the next. {_USE_RNG} Pass values on "
-        "in the data and not in globals, copy a global or a cached value before changing it, and put a library's "
-        f"settings back. Name a timing `{TIMING}`."
+        f"The outcome '{outcome}' of {cell} changed when the same replicate was repeated. There are three causes.\n"
+        f"- The study draws from something other than its `rng`, such as np.random in `generate`. {_USE_RNG}\n"
+        "- One call leaves something behind for the next. Pass values on in the data and not in globals, copy a "
+        "global, a default argument or a cached value before changing it, and put a library's settings back.\n"
+        f"- The outcome is a timing. Name it `{TIMING}`."
     )
 
 

@@ -68,7 +68,13 @@ class Fingerprinter:
 
     def of_everything(self) -> str:
         """A hash of all the code."""
-        return digest([statement.text for statement in self.all])
+        return digest([statement.text for statement in self.all], *self._docstrings(self.all))
+
+    def _docstrings(self, reached: Iterable[Statement]) -> list[str]:
+        """The whole text of the files, if some statements may read the docstrings that are otherwise left out."""
+        if not any((own.uses | own.attributes) & {"__doc__", "getdoc", "getsource"} for own in reached):
+            return []
+        return [repr(self.code.sources[name].content) for name in sorted(self.modules)]
 
     def _read_modules(self) -> None:
         """Read the snapshot, and add to it each module of the user's that the code may import later."""
@@ -171,7 +177,7 @@ class Fingerprinter:
             lines[paths[statement.module]].append(statement.lines)
         imported = {module.partition(".")[0] for statement in reached for module, _ in statement.imports}
         return Fingerprint(
-            digest=digest(texts),
+            digest=digest(texts, *self._docstrings(reached)),
             libraries=imported - self.modules.keys() - {""},
             strings={(text, (paths[own.module], own.lines[0])) for own in reached for text in own.strings},
             lines=lines,
@@ -204,9 +210,8 @@ class Fingerprinter:
 
     def _is_movable(self, statement: Statement) -> bool:
         """Whether a statement means the same wherever it stands in its file."""
-        names = statement.defines if statement.text.startswith("def ") else statement.defines | statement.uses
-        is_unique = all(len(self.definers.get((statement.module, name), ())) <= 1 for name in names)
-        return statement.is_definition and bool(statement.defines) and not statement.runs and is_unique
+        is_unique = all(len(self.definers[statement.module, name]) == 1 for name in statement.defines)
+        return statement.is_definition and bool(statement.defines) and not statement.reads_on_import and is_unique
 
 
 def _evaluates_text(statement: Statement) -> bool:

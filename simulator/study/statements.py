@@ -40,6 +40,7 @@ class Statement:
     defines: set[str] = field(default_factory=set)
     uses: set[str] = field(default_factory=set)  # global names
     runs: set[str] = field(default_factory=set)  # the names that it may call or change on import
+    reads_on_import: bool = False  # some name, whose value may depend on where the statement stands
     attributes: set[str] = field(default_factory=set)
     strings: list[str] = field(default_factory=list)
     imports: list[Import] = field(default_factory=list)
@@ -89,6 +90,7 @@ def _describe(node: ast.stmt, module: str, package: str) -> Statement:
     statement.text = ast.unparse(node)
     _note_names(statement, symtable.symtable(statement.text, module, "exec"))
     evaluated = [inner for expression in _evaluated_on_import(node) for inner in ast.walk(expression)]
+    statement.reads_on_import = any(isinstance(inner, ast.Name) for inner in evaluated)
     is_decorated = isinstance(node, _DEFINITIONS) and bool(node.decorator_list)
     has_call = any(isinstance(inner, ast.Call) for inner in evaluated)
     if has_call or is_decorated or isinstance(node, ast.ClassDef):

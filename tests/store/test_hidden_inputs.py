@@ -46,8 +46,9 @@ def reruns_right(lab, change):
         "import pandas as pd\n@pd.api.extensions.register_series_accessor('k')\nclass K:\n"
         "    def __init__(self, _): self.k = 1\ndef value(): return pd.Series([0]).k.k",
         "np.random.seed(5)\nOTHER = np.random.random( 1)\nK = np.random.random()\ndef value(): return K",
+        "def table(): ' 1'\ndef value(): return table.__doc__",
     ],
-    ids=["lookup", "enum", "text", "registered", "shared_generator"],
+    ids=["lookup", "enum", "text", "registered", "shared_generator", "docstring"],
 )
 def test_code_that_is_reached_indirectly(lab, source):
     lab.study(HEAD, source, RARE)
@@ -313,3 +314,12 @@ def test_a_module_in_a_zip_file(lab):
     pack(1)
     lab.study(HEAD, "sys.path.insert(0, str(HERE / 'course.zip'))\nfrom course import value", RARE)
     reruns_right(lab, lambda: pack(2))
+
+
+@pytest.mark.parametrize(
+    ("first", "reader", "change"),
+    [("K = 1", "def value(k=K): return k", "K = 2"), ("K = [1]", "L = K[0]\ndef value(): return L", "K[0] = 2")],
+)
+def test_a_statement_that_is_moved_past_a_change_of_what_it_reads(lab, first, reader, change):
+    lab.study(HEAD, first, reader, change, RARE)
+    reruns_right(lab, lambda: lab.study(HEAD, first, change, reader, RARE))
