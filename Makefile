@@ -8,7 +8,7 @@ study: .venv/installed
 	@$(BIN)/python -m simulator run "$(NAME)" $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -q -n auto $(ARGS)
+	$(BIN)/python -m pytest -q -n auto --dist worksteal $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/python -m ruff check .

@@ -8,6 +8,7 @@ A formula gets the row's `point` (a confidence level or an alpha), and `mean`, w
 a term in a pass of its own. Centring on that mean keeps variances exact when the mean dwarfs the spread.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from statistics import NormalDist
@@ -70,7 +71,10 @@ def sd(point: None, mean: Mean) -> Formula:
 
 
 def _quantile(q: float | None, x: Inputs) -> Any:
-    return np.quantile(x["of"], q or 0.5)
+    """NumPy's default quantile, without the overhead that would dominate its resamples."""
+    position = (q or 0.5) * (len(x["of"]) - 1)
+    below, above = np.partition(x["of"], ranks := [math.floor(position), math.ceil(position)])[ranks]
+    return below if below == above else below + (position - ranks[0]) * (above - below)
 
 
 _add(name="quantile", about="a quantile over replicates", point="q", estimate=counting.quantiles, statistic=_quantile)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from simulator.measure.sample import Inputs, Sample
 
 RESAMPLES = 256
 MOST_BOOTSTRAPPED = 2**16  # replicates; beyond this, resamples are short stretches of them
+MOST_KEPT = 2**12  # replicates, whose resamples are drawn once for all rows
 STRETCHES = 128  # that would fit end to end
 UNSTEADY = "the statistic is not finite in some resamples, so the MCSE cannot be trusted"
 
@@ -54,6 +56,15 @@ def estimate(sample: Sample, statistic: Statistic) -> Estimate:
 
 
 def _bootstrap(size: int) -> Iterator[np.ndarray]:
+    return iter(_kept_resamples(size)) if size <= MOST_KEPT else _resamples(size)
+
+
+@lru_cache(maxsize=4)
+def _kept_resamples(size: int) -> list[np.ndarray]:
+    return list(_resamples(size))
+
+
+def _resamples(size: int) -> Iterator[np.ndarray]:
     rng = np.random.Generator(np.random.SFC64(size))
     return (rng.integers(size, size=size) for _ in range(RESAMPLES))
 
