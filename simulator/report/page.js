@@ -16,9 +16,12 @@ for (const section of document.querySelectorAll("section.table")) {
   addEventListener("afterprint", () => show());
   section.querySelector(".copy").addEventListener("click", () => {
     show(rows.length);
-    getSelection().selectAllChildren(section.querySelector(".scroll"));
+    const copy = section.appendChild(section.querySelector(".scroll").cloneNode(true));
+    // A word processor would take a button in a heading for a control.
+    copy.querySelectorAll("button").forEach((button) => button.replaceWith(button.textContent));
+    getSelection().selectAllChildren(copy);
     document.execCommand("copy");
-    getSelection().empty();
+    copy.remove();
     show();
   });
   section.querySelector(".more button")?.addEventListener("click", (event) => {

@@ -97,6 +97,13 @@ def test_a_browser_opens_the_report_offline_and_downloads_filters_prints_and_sor
         page.get_by_role("button", name="median").dblclick()
         page.get_by_role("button", name="Show all").click()
         shown = page.eval_on_selector_all("td:last-child", "cells => cells.map(cell => +cell.dataset.order)")
+        page.get_by_role("button", name="Copy").click()
+        page.evaluate(
+            "addEventListener('paste', (event) => (window.pasted = event.clipboardData.getData('text/html')))"
+        )
+        page.press("input", "Control+V")
+        pasted = page.evaluate("pasted")
+        assert (pasted.count("<tr"), pasted.count("<button")) == (1 + 9 * len(AWKWARD), 0)
         browser.close()
     assert shown == sorted(awkward.summary.query("method == 'median'").value, reverse=True)
     assert not events
