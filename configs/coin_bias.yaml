@@ -1,10 +1,11 @@
 # yaml-language-server: $schema=schema.json
 title: The maximised log-likelihood of a coin is too good by about one
 description: >
-  A coin's chance of heads is fitted to n tosses. The same tosses then judge the fit, so its log-likelihood
-  overrates how well it would describe fresh tosses. The excess is about 1 for each fitted parameter, which is why
-  AIC = −2 × (maximised log-likelihood − k) takes their number k off. A sample with no heads or no tails has an infinite excess, so such samples
-  are left out of the means, which count “finite values only”.
+  A coin's chance of heads is fitted to n tosses. The same tosses then judge the fit, so its log-likelihood overrates
+  how well it would describe fresh tosses, whose mean log-likelihood is the expected log-likelihood. The excess, or
+  bias, is about 1 for each fitted parameter, which is why AIC = −2 × (maximised log-likelihood − k) takes their
+  number k off. A sample with no heads or no tails has an infinite excess, so such samples are left out of the means,
+  which count “finite values only”.
 study: coin
 seed: 1
 replicates: 200_000

@@ -4,8 +4,8 @@ description: >
   Polynomials of order k, which have k coefficients from the constant term up, are fitted to noisy points. The
   maximised log-likelihood rises with every coefficient, so on its own it always picks the largest model. The expected
   log-likelihood, which is that of a fresh sample, peaks and then falls. The first exceeds the second by k on average.
-  That is its bias, so AIC = −2 × (maximised log-likelihood − k) takes it off. How badly a fit predicts is measured by its Kullback-Leibler
-  divergence from the truth, which is 0 for a perfect fit.
+  That is its bias, so AIC = −2 × (maximised log-likelihood − k) takes it off. How badly a fit predicts is measured by
+  its Kullback-Leibler divergence from the truth, which is 0 for a perfect fit.
 study: polynomial
 seed: 1
 replicates: 100_000
@@ -44,7 +44,11 @@ findings:
 claims:
   - {text: "With a known variance, the bias is exactly k", of: adjusted_bias, filter: {variance: known}, equals: k}
   - {text: The maximised log-likelihood rises with every coefficient, of: loglik, rises: k}
-  - {text: Each order is picked as often as the χ² distribution of the gains in fit predicts, of: frequency, equals: exact}
+  - text: >-
+      Each order is picked as often as theory predicts, by which each further coefficient raises twice the
+      log-likelihood by an independent χ² amount (non-central if the coefficient is needed)
+    of: frequency
+    equals: exact
   - text: AIC's choice predicts better than maximum likelihood's
     of: kl
     filter: {criterion: aic}

@@ -3,8 +3,9 @@ title: James-Stein and minimum-AIC estimates each win somewhere
 description: >
   A curve is a sum of waves, and each of their 21 coefficients is estimated with a standard error of 1. A method is
   judged by its risk: the mean of its squared errors, summed over the coefficients. Shrinking all estimates toward 0
-  always helps, and most when the coefficients are small. Dropping the later waves, from the point where AIC is smallest, helps when a
-  few leading coefficients are large, and can do harm otherwise. Which to use depends on what is known beforehand.
+  by the James-Stein factor always lowers the risk, and most when the coefficients are small. Dropping the later
+  waves, from the point where AIC is smallest, helps when a few leading coefficients are large, and can do harm
+  otherwise. Which to use depends on what is known beforehand.
 
 
   Three kinds of truth are tried. All the coefficients have the given size, or only the three leading ones, or only

@@ -1,4 +1,4 @@
-"""A curve is a constant plus some waves, each with a cosine and a sine. Its d coefficients a are estimated.
+"""A curve is a constant plus some waves, each with a cosine and a sine. Its d coefficients, a, are estimated.
 
 The least-squares estimates â are independent N(a, 1) however many points are observed, so they are drawn directly.
 Each method returns loss = Σ(estimate - a)², twice the Kullback-Leibler divergence. For an estimate c â,

@@ -1,5 +1,6 @@
 """The part of the page that describes the experiment: its factors, methods and measures, in the reader's words."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,7 +11,7 @@ from simulator.plan.cells import Cell
 from simulator.plan.experiment import Experiment
 from simulator.report.words import Words, sentence
 from simulator.store.record import Record
-from simulator.values import as_list, grouped, text
+from simulator.values import as_list, grouped, is_number, text
 
 # The sentence for each setting of a measure that a reader needs to know of.
 _SENTENCES = {
@@ -49,10 +50,13 @@ def design_facts(experiment: Experiment, record: Record, words: Words) -> dict[s
         measures.append((named(settings.name or name), " ".join([meaning, *_settings(settings, words)])))
     set_in_config = {name for cell in cells for name in cell.labels}
     defaults = {name: value for cell in cells for name, value in cell.values.items() if name not in set_in_config}
+    mentioned = set(re.findall(r"\w+", " ".join([record.study.about, *about.values()])))
     counts = [cell.replicates for cell in cells]
     return {
         "factors": {named(name): _levels(name, cells, words) for name in cells[0].levels},
-        "defaults": _spelt({name: value for name, value in defaults.items() if value is not None}, words),
+        "defaults": _spelt(
+            {name: own for name, own in defaults.items() if is_number(own) and name in mentioned}, words
+        ),
         "common": ", ".join(map(words, experiment.config.common)),
         "conditions": len({cell.condition for cell in cells}),
         "replicates": " to ".join(dict.fromkeys(f"{count:,}" for count in (min(counts), max(counts)))),

@@ -169,7 +169,7 @@ class Panels:
         step = math.ceil(
             len(levels) / (25 if role == "y" else room / 3 if tilt else max(3, room / (min(longest, 6) + 1)))
         )
-        wrap = 24 if role == "y" or tilt else max(6, room * step // len(levels) - 2)
+        wrap = 24 if role == "y" or tilt else max(longest_word, room * step // len(levels) - 2)
         axis = ax.xaxis if role == "x" else ax.yaxis
         axis.set_ticks(range(0, len(levels), step), [literal(tick, wrap) for tick in ticks[::step]])
         for tick in axis.get_ticklabels() if tilt else ():
