@@ -15,7 +15,7 @@ from simulator.runner.caller import Caller
 from simulator.runner.incidents import is_machine_fault
 from simulator.runner.simulation import Announce, Simulation, Timing
 from simulator.runner.work import PREPARE, Work
-from simulator.study.code import Code
+from simulator.study.code import Code, set_variables
 from simulator.study.dependencies import Line
 from simulator.study.recorder import Recorder
 from simulator.study.scratch import ScratchFiles
@@ -61,6 +61,7 @@ class Session:
 
     def load(self) -> None:
         """Run the study's code afresh."""
+        set_variables(self.recorder.assigned)
         try:
             with self.recorder.recording():
                 self.names, self.settings = self.context.code.load()
@@ -68,7 +69,8 @@ class Session:
             if is_machine_fault(error):
                 raise
             raise RunError(f"A worker could not load the study.\n{user_traceback(error)}") from None
-        self.state = ModuleState(self.names, self.context.code.sources)
+        self.recorder.assigned.clear()  # those of the import are among the settings
+        self.state = ModuleState(self.names, self.context.code.sources, self.recorder.assigned)
         self.baseline = self.state.loaded  # the state before the condition's first replicate
         self._caller: Caller | None = None
         self._condition: int | None = None

@@ -53,17 +53,18 @@ class Settings:
 def _environment(variables: Mapping[str, str], folder: str | None) -> Iterator[None]:
     """Set environment variables and the working folder for a while."""
     before, start = {name: os.environ.get(name) for name in variables}, os.getcwd()
-    _set_variables(variables)
+    set_variables(variables)
     if folder:
         os.chdir(folder)
     try:
         yield
     finally:
         os.chdir(start)
-        _set_variables(before)
+        set_variables(before)
 
 
-def _set_variables(variables: Mapping[str, str | None]) -> None:
+def set_variables(variables: Mapping[str, str | None]) -> None:
+    """Set environment variables, or unset those whose value is None."""
     for name, value in variables.items():
         if value is None:
             os.environ.pop(name, None)
@@ -106,7 +107,7 @@ class Code:
             variables = {name: value for name, value in os.environ.items() if before.get(name) != value}
             folder = None if os.getcwd() == start else os.getcwd()
             settings = Settings(np.geterr(), list(warnings.filters), variables, folder)
-        _set_variables({name: before.get(name) for name in variables})
+        set_variables({name: before.get(name) for name in variables})
         return names, settings
 
     def install(self) -> None:

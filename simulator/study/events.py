@@ -103,6 +103,14 @@ class _WatchedEnviron(_ENVIRON):  # type: ignore[misc, valid-type]
             _tell("on_variable", name)
         return super().__getitem__(name)
 
+    def __setitem__(self, name: str, value: str) -> None:
+        _tell("on_assignment", name)
+        super().__setitem__(name, value)
+
+    def __delitem__(self, name: str) -> None:
+        _tell("on_assignment", name)
+        super().__delitem__(name)
+
     def __iter__(self) -> Iterator[str]:
         _tell("on_variable", None)
         return super().__iter__()

@@ -44,6 +44,7 @@ _CD = re.compile(r"\b(?:cd|pushd|setwd|chdir)[ (\"']+([\w./-]+)")
 _TOKEN = re.compile(r"[\w./\\~+*-]+")
 _PLACEHOLDER = re.compile(r"\{[^{}]*\}|%[\d.]*[sdifg]")
 _SUFFIX = re.compile(r"\.[A-Za-z]\w*$")
+_STEM = re.compile(r"(?:^|(?<=/))[\w-]{3,}\*$")
 _VARIABLE = re.compile(r"\b[A-Z][A-Z0-9_]+\b")
 
 
@@ -62,6 +63,7 @@ class Recorder:
         self._scanned: set[tuple[str, Line]] = set()
         self._began = math.inf
         self.scratch = ScratchFiles()
+        self.assigned: dict[str, str | None] = {}  # the variables that the user's code has set, as they were before
         self._iterating: tuple[Any, int] | None = None
 
     def recording(self) -> AbstractContextManager[None]:
@@ -84,7 +86,8 @@ class Recorder:
             for base in dict.fromkeys([folder, os.path.dirname(folder), os.getcwd()]):
                 for spelling in {os.path.expanduser(text), text.lstrip("/"), *file_names} - {""}:
                     self._note_named(os.path.normpath(os.path.join(base, spelling)), line, spelling)
-            for pattern in file_names:
+            stems = _STEM.findall(_PLACEHOLDER.sub("*", text) + "*" * text.endswith(("_", "-")))  # a folder's, perhaps
+            for pattern in {*file_names, *stems}:
                 self._note_matches(pattern, line, may_grow="*" in text)
 
     def _note_matches(self, pattern: str, line: Line, may_grow: bool) -> None:
@@ -209,17 +212,16 @@ class Recorder:
 
     def on_variable(self, name: str | None) -> None:
         """The user's own code reads a variable or, without a name, begins to go through all of them."""
-        frame: FrameType | None = inspect.currentframe()
-        while frame and (is_ours(frame.f_code.co_filename) or frame.f_globals is vars(os) or _is_mixin(frame)):
-            if frame.f_code.co_name in ("copy", "__iter__") and name is not None:
-                return
-            frame = frame.f_back
-        if frame is None or not is_users_frame(frame):
+        if (frame := _frame_using_environ(skips_copies=name is not None)) is None:
             return
         if name is None:
             self._iterating = (frame.f_code, frame.f_lasti)
         elif self._iterating != (frame.f_code, frame.f_lasti) and is_tracked_variable(name):
             self._keep(f"variable {name}", (frame.f_code.co_filename, frame.f_lineno))
+
+    def on_assignment(self, name: str) -> None:
+        if _frame_using_environ():
+            self.assigned.setdefault(name, os.environ.get(name))
 
     def _note_output(self, path: Any, is_appended: bool) -> None:
         if name := self._name(path):
@@ -291,5 +293,13 @@ class Recorder:
                 self._note_matches(token, line, may_grow=False)
 
 
-def _is_mixin(frame: FrameType) -> bool:
-    return "_collections_abc" in frame.f_code.co_filename
+def _frame_using_environ(skips_copies: bool = False) -> FrameType | None:
+    """The frame that is using `os.environ` itself, if it is the user's."""
+    frame = inspect.currentframe()
+    while frame and (
+        is_ours(path := frame.f_code.co_filename) or frame.f_globals is vars(os) or "_collections_abc" in path
+    ):
+        if skips_copies and frame.f_code.co_name in ("copy", "__iter__"):
+            return None
+        frame = frame.f_back
+    return frame if frame and is_users_frame(frame) else None

@@ -1,6 +1,7 @@
 """Notice when a study changes the state that it keeps in its modules, or uses a global generator."""
 
 import operator
+import os
 import pickle
 import random
 import sys
@@ -27,13 +28,13 @@ class Snapshot(NamedTuple):
 
 
 class ModuleState:
-    """The globals, class attributes, defaults and closures of a loaded study."""
+    """The globals, class attributes, defaults and closures of a loaded study, and the environment `variables` it sets."""
 
-    def __init__(self, names: dict[str, Any], modules: Iterable[str]) -> None:
+    def __init__(self, names: dict[str, Any], modules: Iterable[str], variables: Iterable[str] = ()) -> None:
         self._namespaces: dict[int, Mapping[str, Any]] = {}
         self._changeable: list[Any] = []
         self.constants: dict[int, Any] = {}  # the objects that they hold, by id
-        self._modules = modules  # which may grow
+        self._modules, self._variables = modules, variables  # which may grow
         self._add(self._add_namespace(names))
         self.loaded = self.snapshot()
 
@@ -78,6 +79,7 @@ class ModuleState:
         self._add([sys.modules[name] for name in self._modules if name in sys.modules])
         values = [item for names in self._namespaces.values() for name, item in names.items() if name[:2] != "__"]
         hasher = _Hasher()
+        hasher.dump([os.environ.get(name) for name in self._variables])
         with suppress(Exception):  # the hash so far differs from that of the whole
             hasher.dump(self._changeable)
         return Snapshot(values, hasher.hashed.intdigest())

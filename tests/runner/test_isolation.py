@@ -500,3 +500,9 @@ def test_a_method_that_succeeds_only_after_another_is_refused(lab):
     )
     lab.study("import sys", ONE_BY_ONE, allow, recurse)
     assert "leaves something behind" in lab.refusal(methods=["median", "mean"], replicates=400)
+
+
+def test_a_variable_that_prepare_sets_stays_in_its_condition(lab):
+    prepare = "import os\ndef prepare(n):\n    if n == 5: os.environ['SMALL'] = '1'"
+    lab.study(ONE_BY_ONE, prepare, "def mean(data): return {'x': 'SMALL' in os.environ}")
+    assert list(lab.run(design={"n": [5, 6]}, jobs=1, replicates=2000).summary.value) == [1, 0]

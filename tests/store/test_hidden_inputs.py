@@ -8,6 +8,7 @@ import sys
 import zipfile
 from contextlib import closing
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -323,3 +324,12 @@ def test_a_module_in_a_zip_file(lab):
 def test_a_statement_that_is_moved_past_a_change_of_what_it_reads(lab, first, reader, change):
     lab.study(HEAD, first, reader, change, RARE)
     reruns_right(lab, lambda: lab.study(HEAD, first, change, reader, RARE))
+
+
+@pytest.mark.parametrize("name", ["f'{HERE}/pop_{7}'", "HERE / ('pop_' + str(7))"])
+def test_a_folder_with_a_computed_name_that_a_compiled_library_reads(lab, name):
+    lab.study(HEAD, f"import pyarrow.parquet as pq\ndef value(): return pq.read_table({name})[0][0].as_py()", RARE)
+    (path := lab.folder / "pop_7" / "part.parquet").parent.mkdir()
+    pq.write_table(pa.table({"k": [1]}), path)
+    lab.run(replicates=400)
+    assert "tree $STUDY/pop_7" in str([pq.read_metadata(part).metadata for part in lab.parts()])
