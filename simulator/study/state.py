@@ -28,7 +28,7 @@ class Snapshot(NamedTuple):
 
 
 class ModuleState:
-    """The globals, class attributes, defaults and closures of a loaded study, and the environment `variables` it sets."""
+    """A loaded study's globals, class attributes, defaults and closures, and the environment `variables` it sets."""
 
     def __init__(self, names: dict[str, Any], modules: Iterable[str], variables: Iterable[str] = ()) -> None:
         self._namespaces: dict[int, Mapping[str, Any]] = {}
