@@ -8,6 +8,7 @@ study: .venv/installed
 	@$(BIN)/python -m simulator run "$(NAME)" $(ARGS)
 
 test: .venv/installed-dev
+	@$(BIN)/python -m compileall -q simulator
 	$(BIN)/python -m pytest -q -n auto --dist worksteal $(ARGS)
 
 lint: .venv/installed-dev

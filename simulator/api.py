@@ -56,16 +56,16 @@ def run(
 
         return run_table(document, path, report)
     with closing(_pool(dask, jobs)) as pool:
-        # Workers start while the rest is imported. To check stored work, one is enough.
+        # One worker starts while the rest is imported: more would slow that down, and one can check stored work.
         pool.start(1, find_study(document, name) if isinstance(name, str) else None)
-        if not path.exists():
-            pool.start(pool.jobs)
         from simulator import pipeline
         from simulator.results import Results
         from simulator.runner.log import Log
         from simulator.store.folder import Folder
         from simulator.study.code import study_imports
 
+        if not path.exists():
+            pool.start(pool.jobs)
         options = pipeline.Options(shard=part, retry_failed=retry_failed, report=report)
         with study_imports():
             study = pipeline.run(document, Folder(path), pool, options, Log(quiet))

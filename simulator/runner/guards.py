@@ -157,7 +157,7 @@ def require_distinct_data(simulation: Simulation, may_draw_few_seeds: bool) -> N
 
 def _is_continuous(array: Any) -> bool:
     values = np.asarray(array)
-    return values.dtype.kind == "f" and len(np.unique(values[values != values.round(6)][:100])) > 2
+    return values.dtype.kind == "f" and len(set(values[values != values.round(6)][:100])) > 2
 
 
 def require_prepared_unspent(simulation: Simulation) -> None:

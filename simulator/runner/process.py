@@ -193,7 +193,7 @@ class WorkerProcess:
         assert self._process.stdin and self._process.stdout
         with suppress(OSError, subprocess.TimeoutExpired):
             self._process.stdin.close()
-            self._process.wait(0 if self.is_behind else 0.2)
+            self._process.wait(0 if self.is_behind or self.is_fresh else 0.2)
         self.kill()
         self._process.stdout.close()
         os.close(self._lifeline)

@@ -3,8 +3,6 @@
 A task's works come pickled one by one, since they can be unpickled only once the study is loaded.
 """
 
-import ast
-import importlib
 import io
 import itertools
 import mmap
@@ -122,23 +120,9 @@ class Worker:
             self.announcer(position.work)(*position[2:])
 
     def preload(self, study: Path) -> None:
-        """Import the libraries that a study file begins with."""
-        code = Code(str(study.parent))
+        """Do what can be done for a study without running any of its code."""
         with suppress(Exception):  # the run reports a study that cannot be loaded
-            for node in ast.parse(study.read_bytes()).body:
-                if isinstance(node, ast.Import):
-                    names = [alias.name for alias in node.names]
-                elif isinstance(node, ast.ImportFrom):
-                    names = [node.module or "", *(f"{node.module}.{alias.name}" for alias in node.names)]
-                elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-                    continue
-                else:
-                    return  # it may set something that a library reads when it is imported
-                for name in names:
-                    if code.add(name.partition(".")[0]):
-                        return
-                    with suppress(ModuleNotFoundError):
-                        importlib.import_module(name)
+            Code.of_files([study]).preload(MAIN, set())
 
     def _open(self, context: Context) -> Session:
         self._folder.touch()

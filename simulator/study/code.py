@@ -3,6 +3,7 @@
 Workers never read the study from disk or from an earlier import, so an edit cannot be half applied.
 """
 
+import ast
 import functools
 import importlib.abc
 import importlib.util
@@ -13,7 +14,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
@@ -109,6 +110,32 @@ class Code:
             settings = Settings(np.geterr(), list(warnings.filters), variables, folder)
         set_variables({name: before.get(name) for name in variables})
         return names, settings
+
+    def preload(self, module: str, seen: set[str]) -> None:
+        """Compile a module, and import the libraries that it begins with.
+
+        It goes on into the first of the user's own modules. Any other statement ends it, since it may set something
+        that a library reads when it is imported.
+        """
+        seen.add(module)
+        origin, content = self.sources[module]
+        _compiled(content, origin)
+        for node in ast.parse(content).body:
+            if isinstance(node, ast.Import):
+                names = [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                names = [node.module or "", *(f"{node.module}.{alias.name}" for alias in node.names)]
+            elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+                continue
+            else:
+                return
+            for name in names:
+                if self.add(package := name.partition(".")[0]):
+                    if package not in seen:
+                        self.preload(package, seen)
+                    return
+                with suppress(ModuleNotFoundError):
+                    importlib.import_module(name)
 
     def install(self) -> None:
         """Serve imports of the user's modules from the snapshot, and add to it those that it lacks."""
