@@ -19,11 +19,12 @@ if TYPE_CHECKING:
 
 STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 LIBRARY_FOLDERS = ("site-packages", "dist-packages")
+_NEVER_THE_USERS = {"simulator", *sys.stdlib_module_names}
 
 
 def is_users_file(module: str, origin: str | None) -> bool:
     """Whether the module of this name, loaded from this file, is the user's own Python code."""
-    if module.partition(".")[0] in {"simulator", *sys.stdlib_module_names} or not str(origin).endswith(".py"):
+    if module.partition(".")[0] in _NEVER_THE_USERS or not str(origin).endswith(".py"):
         return False
     if str(origin).startswith(PACKAGED_STUDIES):  # these are loaded as any other study
         return True

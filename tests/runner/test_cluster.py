@@ -107,15 +107,14 @@ def test_a_cluster_equals_a_local_run_through_deaths_arrivals_and_edits(lab, das
 def test_a_run_waits_for_its_first_worker_and_methods_may_use_joblib_and_timeouts(lab, dask, capsys):
     lab.study("""
         import time
-        from sklearn.ensemble import RandomForestRegressor
+        from joblib import Parallel, delayed
 
         def generate(rng, n):
             return rng.normal(size=(n, 3))
 
-        def mean(data, rng):
+        def mean(data):
             time.sleep(3600 * (data[0, 0] > 1.6))
-            forest = RandomForestRegressor(3, random_state=rng.integers(2**32)).fit(data[:, 1:], data[:, 0])
-            return {"r2": forest.score(data[:, 1:], data[:, 0])}
+            return {"largest": max(Parallel(2)(delayed(sum)(row) for row in data))}
     """)
     said = []
 
