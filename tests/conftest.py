@@ -1,8 +1,11 @@
+import gc
 import os
 
 import pytest
 
 from lab import Lab
+
+gc.set_threshold(200_000)  # as the command does; searching the objects of so many libraries is slow
 
 
 @pytest.fixture
