@@ -104,7 +104,7 @@ def loop():
     theirs, ours = side_by_side(script("joblib_loop.py", 300_000, OUT), ours)
     yield f"joblib: {ours.seconds:.2f} s against {theirs.seconds:.2f} s: {theirs.seconds / ours.seconds:.1f}x"
     ours = run("baselines/joblib_loop.py", 3_000_000, {"n": 50}, ["trimmed"])
-    theirs, ours = side_by_side(script("plain_loop.py", 3_000_000, OUT), ours, rounds=1)
+    theirs, ours = side_by_side(script("plain_loop.py", 3_000_000, OUT), ours)
     yield f"plain: {ours.seconds:.2f} s against {theirs.seconds:.2f} s: {theirs.seconds / ours.seconds:.2f}x"
 
 
@@ -199,7 +199,6 @@ CASES = (
     loop,
     mcpower,
     cox,
-    sizes,
     roots,
     selection,
     own_study,
@@ -209,6 +208,7 @@ CASES = (
     large_replicates,
     shipped,
     commands,
+    sizes,  # these two come last: they enlarge this process, and a child's peak memory starts at its parent's
     cluster,
 )
 

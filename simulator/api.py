@@ -56,16 +56,17 @@ def run(
 
         return run_table(document, path, report)
     with closing(_pool(dask, jobs)) as pool:
-        # One worker starts while the rest is imported: more would slow that down, and one can check stored work.
+        # Workers start while the rest is imported. One can check stored work; the others wait, so as not to crowd it.
         pool.start(1, find_study(document, name) if isinstance(name, str) else None)
-        from simulator import pipeline
-        from simulator.results import Results
-        from simulator.runner.log import Log
         from simulator.store.folder import Folder
-        from simulator.study.code import study_imports
 
         if not path.exists():
             pool.start(pool.jobs)
+        from simulator import pipeline
+        from simulator.results import Results
+        from simulator.runner.log import Log
+        from simulator.study.code import study_imports
+
         options = pipeline.Options(shard=part, retry_failed=retry_failed, report=report)
         with study_imports():
             study = pipeline.run(document, Folder(path), pool, options, Log(quiet))
