@@ -53,6 +53,11 @@ claims:
     filter: {method: maice, pattern: flat, amplitude: [1, 1.5, 2]}
     above: mle
 
+tables:
+  - {of: loss, columns: method}
+  - {of: difference, columns: method}
+  - {of: adjusted_risk, columns: method}
+
 figures:
   - line:
       title: The risk of five estimates
