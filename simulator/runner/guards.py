@@ -156,7 +156,7 @@ def require_distinct_data(simulation: Simulation, may_draw_few_seeds: bool) -> N
 
 
 def _is_continuous(array: Any) -> bool:
-    values = np.asarray(array)
+    values = np.asarray(array)  # counted with a set, since np.unique imports numpy.ma
     return values.dtype.kind == "f" and len(set(values[values != values.round(6)][:100])) > 2
 
 

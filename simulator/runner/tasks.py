@@ -27,7 +27,7 @@ from simulator.runner.session import Context, Session
 from simulator.runner.simulation import MAX_BYTES, Announce
 from simulator.runner.work import IDLE, POSITION, PREPARE, Position
 from simulator.store.parts import Incident, OutcomeType, Provenance, Rows, write_part
-from simulator.study.code import MAIN, Code
+from simulator.study.code import MAIN, Code, SourceFile
 from simulator.study.dependencies import Dependencies
 from simulator.study.libraries import Versions
 from simulator.study.state import advance_global_generators, global_generators
@@ -122,7 +122,7 @@ class Worker:
     def preload(self, study: Path) -> None:
         """Do what can be done for a study without running any of its code."""
         with suppress(Exception):  # the run reports a study that cannot be loaded
-            Code.of_files([study]).preload(MAIN, set())
+            Code(str(study.parent)).preload(SourceFile(str(study), study.read_bytes()))
 
     def _open(self, context: Context) -> Session:
         self._folder.touch()

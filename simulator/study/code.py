@@ -111,16 +111,14 @@ class Code:
         set_variables({name: before.get(name) for name in variables})
         return names, settings
 
-    def preload(self, module: str, seen: set[str]) -> None:
+    def preload(self, file: SourceFile) -> None:
         """Compile a module, and import the libraries that it begins with.
 
         It goes on into the first of the user's own modules. Any other statement ends it, since it may set something
         that a library reads when it is imported.
         """
-        seen.add(module)
-        origin, content = self.sources[module]
-        _compiled(content, origin)
-        for node in ast.parse(content).body:
+        _compiled(file.content, file.path)
+        for node in ast.parse(file.content).body:
             if isinstance(node, ast.Import):
                 names = [alias.name for alias in node.names]
             elif isinstance(node, ast.ImportFrom) and not node.level:
@@ -130,10 +128,10 @@ class Code:
             else:
                 return
             for name in names:
-                if self.add(package := name.partition(".")[0]):
-                    if package not in seen:
-                        self.preload(package, seen)
+                if (package := name.partition(".")[0]) in self.sources:  # a circular import
                     return
+                if self.add(package):
+                    return self.preload(self.sources[package])
                 with suppress(ModuleNotFoundError):
                     importlib.import_module(name)
 
