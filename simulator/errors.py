@@ -4,9 +4,11 @@ import difflib
 import os
 import re
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+MAX_MISTAKES = 20
 PACKAGE = Path(__file__).parent
 _ENGINE, PACKAGED_STUDIES = os.path.join(PACKAGE, ""), os.path.join(PACKAGE, "shipped", "")
 
@@ -25,6 +27,44 @@ class RunError(RuntimeError):
 
 class Unfinished(RunError):
     """The machine or the cluster stopped the run, which can go on from where it is."""
+
+
+class Mistakes:
+    """Gathers what several checks find. As a context manager, it raises them together at its end."""
+
+    def __init__(self) -> None:
+        self._found: dict[str, InputError | RunError] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._found)
+
+    def add(self, error: InputError | RunError) -> None:
+        """Note a mistake, once."""
+        self._found.setdefault(str(error), error)
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        """Note the mistake that a check raises, and go on after it."""
+        try:
+            yield
+        except InputError as error:
+            self.add(error)
+
+    def error(self) -> InputError | RunError:
+        """One error for them all, of the same kind as the first."""
+        messages = list(self._found)
+        if len(messages) > MAX_MISTAKES:
+            messages[MAX_MISTAKES:] = [f"There are {len(messages) - MAX_MISTAKES:,} more mistakes."]
+        return type(self._found[messages[0]])("\n".join(messages))
+
+    def __enter__(self) -> "Mistakes":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, InputError | RunError) and self._found:
+            self.add(error)
+        if self._found and (error is None or isinstance(error, InputError | RunError)):
+            raise self.error() from None
 
 
 def listing(names: Iterable[object], most: int = 30) -> str:

@@ -89,7 +89,7 @@ class Stages:
     def check_config(self) -> None:
         """Make the checks that need no replicates."""
         self.hooks.validate()
-        check_names(self.plan.experiment)
+        check_names(self.plan.document, self.plan.config, self.plan.study)
         if exclusions := self.plan.design.exclusions():
             self.log.say(exclusions)
 

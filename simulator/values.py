@@ -23,17 +23,36 @@ def leaves(value: Any, change: Callable[[Any], Any]) -> Any:
     return change(value)
 
 
-def plain(value: Any) -> Any:
-    """Turn tuples, ranges and arrays into lists and paths into text, and make whole numbers ints."""
+def typed(value: Any) -> Any:
+    """Turn tuples, ranges and arrays into lists, and paths into text."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
+        return {key: typed(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range):
-        return [plain(item) for item in value]
+        return [typed(item) for item in value]
+    return str(value) if isinstance(value, PurePath) else value
+
+
+def plain(value: Any) -> Any:
+    """As `typed`, with whole numbers as ints, so that 1 and 1.0 have one label and one stream."""
+    if type(value) in (int, str):
+        return value
+    return leaves(typed(value), _whole_as_int)
+
+
+def _whole_as_int(value: Any) -> Any:
     if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53:
         return int(value)
-    return str(value) if isinstance(value, PurePath) else value
+    return value
+
+
+def as_column(values: list[Any]) -> list[Any]:
+    """Values that stand together, with their numbers as floats if one has a fraction, and otherwise as ints."""
+    values = plain(values)
+    if any(isinstance(value, float) and math.isfinite(value) for value in values):
+        return [float(value) if is_number(value) else value for value in values]
+    return values
 
 
 def digest(*values: Any) -> str:

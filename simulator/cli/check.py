@@ -37,7 +37,7 @@ def check(config: str, jobs: int | None, replicates: str | None, set: Sequence[s
         plan = Plan(document, *load_study(document))
         hooks, dispatcher = Hooks(plan), Dispatcher(plan, pool, Log())
         hooks.validate()
-        check_names(plan.experiment)
+        check_names(document, plan.config, plan.study)
         hooks.add_exact_values()
         catalog = Catalog.from_trials(plan.experiment, _outcomes(dispatcher))
         slips = check_against(plan.experiment, record_of(plan).study, catalog)

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from simulator.errors import InputError
-from simulator.values import plain
+from simulator.values import as_column, plain
 
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 20
@@ -148,7 +148,9 @@ class Parser:
         if spelling.lower() in _WORDS:
             return _WORDS[spelling.lower()]
         if re.fullmatch(_NUMBER, spelling):
-            return plain(float(spelling)) if re.search("[.eE]", spelling) else int(spelling)
+            if "." in spelling:
+                return float(spelling)
+            return plain(float(spelling)) if "e" in spelling.lower() else int(spelling)
         if re.fullmatch("0x[0-9a-fA-F]+|0o[0-7]+", spelling):
             return int(spelling, 0)
         if match := _RANGE.fullmatch(spelling):
@@ -157,5 +159,6 @@ class Parser:
                 raise self._error(node.start_mark, f"the range '{spelling}' is empty. Write it as 0..1 by 0.25.")
             count = int((last - first) / step) + 1
             self._spend(node, 0, count)
-            return [plain(float(first + i * step)) for i in range(count)]
+            levels = [float(first + i * step) for i in range(count)]
+            return levels if "." in "".join(filter(None, match.groups())) else as_column(levels)
         return node.value

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from simulator.config.document import Document, Parser, Place, read
 from simulator.errors import PACKAGE, InputError, unknown
-from simulator.values import leaves, plain
+from simulator.values import as_column, leaves, typed
 
 if TYPE_CHECKING:
     from simulator.external.table import Table
@@ -32,12 +32,12 @@ def open_config(
 ) -> Document:
     """The document of a config's name, path or dict, with `--set` and `--replicates` applied."""
     if isinstance(config, Mapping):
-        document = Document(plain(config), "config", Path.cwd(), "study")
+        document = Document(typed(config), "config", Path.cwd(), "study")
         _write_out_frames(document)
     else:
         document = read(_find(str(config)))
     if not isinstance(document.data, dict):
-        raise document.error((), "a config is a mapping with the keys study, seed, replicates, design and methods.")
+        raise document.error((), "a config is a mapping with the keys study, seed, replicates and methods.")
     document.changes = [changes] if isinstance(changes, str) else list(changes)
     if replicates is not None:
         document.changes.append(f"replicates={replicates}")
@@ -63,7 +63,7 @@ def _write_out_frames(document: Document) -> None:
 
 def table_rows(table: "Table") -> list[dict[str, Any]]:
     """Each row's cells by column. Text such as [1, 2] is a list, and a column without a heading is left out."""
-    columns = {name: table.values(name) for name in table.header if name}
+    columns = {name: as_column(table.values(name)) for name in table.header if name}
     rows = range(len(table.lines))
     return [{name: _level(values[row], table.place(row)) for name, values in columns.items()} for row in rows]
 
@@ -71,7 +71,6 @@ def table_rows(table: "Table") -> list[dict[str, Any]]:
 def _level(cell: Any, place: str) -> Any:
     if isinstance(cell, str) and cell.startswith(("[", "{")):
         return Parser(place).parse(cell)
-    cell = plain(cell)
     return cell if cell is None or isinstance(cell, int | float | str | list | dict) else str(cell)
 
 

@@ -9,8 +9,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from simulator.config.document import Document, Place
 from simulator.config.rules import wanted
-from simulator.errors import unknown
-from simulator.values import as_list
+from simulator.errors import InputError, Mistakes, is_near, unknown
+from simulator.values import as_list, grouped, plain
 
 MAX_REPLICATES = 10**11
 
@@ -18,7 +18,7 @@ T = TypeVar("T")
 Probability = Annotated[float, Field(gt=0, lt=1)]
 GridOrTable = dict[str, Any] | str | list[dict[str, Any]]
 Number = Annotated[float, Field(strict=True)]  # so that `true` is not 1
-Quantity = Number | str | list[Number | str] | dict[str, Number | str]
+Quantity = Number | str | list[Number | str] | list[list[Number | str]] | dict[str, Number | str]
 
 
 def _many(item: Any) -> BeforeValidator:
@@ -198,7 +198,10 @@ class Config(Model):
     )
     seed: int = Field(ge=0, strict=True)
     replicates: int = Field(ge=1, le=MAX_REPLICATES, strict=True)
-    design: Annotated[list[Annotated[Any, _grid_or_table()]], Field(min_length=1), _many(GridOrTable)]
+    design: Annotated[list[Annotated[Any, _grid_or_table()]], Field(min_length=1), _many(GridOrTable)] = [{}]
+    depends: Names = Field(
+        default=[], description="Files, folders and $VARIABLES that the run cannot see the study use"
+    )
     exclude: Names = Field(default=[], description="Expressions that drop conditions, or options in conditions")
     derived: dict[str, str] = Field(default={}, description="Further factors and outcomes, as expressions")
     methods: list[Annotated[dict[str, dict[str, Any]], _entries(dict[str, Any])]] = Field(min_length=1)
@@ -243,29 +246,37 @@ def entries(section: str, listed: list[dict[str, T]]) -> Iterator[tuple[Place, s
 
 
 def checked(document: Document) -> Config:
-    """The config that a document holds. Raises InputError for its first mistake."""
+    """The config that a document holds. Raises InputError with all its mistakes."""
+    levels = {key: document.data[key] for key in ("design", "methods") if key in document.data}  # 1.0 stays a float
     try:
-        return Config.model_validate(document.data)
+        return Config.model_validate(plain(document.data) | levels)
     except ValidationError as errors:
-        # A misspelt key also leaves the right one missing; the misspelling is the better message.
-        found = sorted(errors.errors(), key=lambda e: e["type"] != "extra_forbidden")
-    error = found[0]
-    place, key = error["loc"], error["loc"][-1]
+        found = sorted(errors.errors(), key=lambda error: error["type"] != "extra_forbidden")
+    strays = [error["loc"] for error in found if error["type"] == "extra_forbidden"]
+    mistakes = Mistakes()
+    for place, errors_there in grouped(found, lambda error: _place(error["loc"])).items():
+        siblings = [stray[-1] for stray in strays if stray[:-1] == place[:-1]]
+        if errors_there[0]["type"] != "missing" or not is_near(place[-1], siblings):  # or it is only misspelt
+            mistakes.add(_mistake(document, place, errors_there))
+    raise mistakes.error()
+
+
+def _mistake(document: Document, place: Place, errors: list[Any]) -> InputError:
+    """What pydantic found at one place, in the config's words."""
+    error = errors[0]
+    location, key = error["loc"], str(error["loc"][-1])
     if error["type"] == "extra_forbidden":
-        model = next((model for name, model in _SECTIONS.items() if name in place[:-1]), Config)
-        if str(key).count(")") + str(key).count("]") > str(key).count("(") + str(key).count("["):
-            raise document.error(place, "a comma ends a value here. Put quotes around an expression that has one.")
-        raise document.error(place, unknown("key", key, model.model_fields))
+        model = next((model for name, model in _SECTIONS.items() if name in location[:-1]), Config)
+        if key.count(")") + key.count("]") > key.count("(") + key.count("["):
+            return document.error(location, "a comma ends a value here. Put quotes around an expression that has one.")
+        return document.error(location, unknown("key", key, model.model_fields))
     if error["type"] == "missing":
-        raise document.error(place[:-1], f"'{key}' is missing. Add a line `{key}: ...`.")
+        return document.error(location[:-1], f"'{key}' is missing. Add a line `{key}: ...`.")
     if error["type"] == "too_short":
-        raise document.error(place, "this is empty. List at least one entry.")
-    place = _place(place)
-    rule = f"this should be {wanted(own for own in found if _place(own['loc']) == place)}"
-    if error["type"] == "value_error":
-        rule = str(error["ctx"]["error"])
+        return document.error(location, "this is empty. List at least one entry.")
+    rule = str(error["ctx"]["error"]) if error["type"] == "value_error" else f"this should be {wanted(errors)}"
     shown = "nothing" if error["input"] is None else f"{error['input']!r:.80}"
-    raise document.error(place, f"{rule}; found {shown}.")
+    return document.error(place, f"{rule}; found {shown}.")
 
 
 def _place(location: Place) -> Place:

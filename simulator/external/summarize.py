@@ -142,7 +142,7 @@ def _summarize(
         timing={"finished": time.strftime("%Y-%m-%d %H:%M %Z"), "seconds": 0},
     )
     experiment, types = Experiment(document, checked(document), cells), {r.cell: r.outcome_types for r in pieces}
-    check_names(experiment)
+    check_names(document, experiment.config, None)
     check_against(experiment, record.study, Catalog(experiment, types.__getitem__))
     _store(experiment, record, pieces, folder := Folder(out), report)
     return Results(folder.path)

@@ -91,11 +91,19 @@ class Catalog:
 
     @classmethod
     def from_trials(cls, experiment: Experiment, by_method: dict[str, list[OutcomeType]]) -> "Catalog":
-        """A catalog for checks before a run, in which each cell has all that its method was seen to return."""
+        """A catalog for checks before a run, in which each cell has all that its method was seen to return.
+
+        An element that one method named may be a rare one of another, so it counts for both.
+        """
         distinct = {
-            method: list({own._replace(replicate=0, names=tuple(own.names)): None for own in seen if own.kind != ORDER})
-            for method, seen in by_method.items()
+            method: {seen._replace(replicate=0, names=tuple(seen.names)): None for seen in found if seen.kind != ORDER}
+            for method, found in by_method.items()
         }
+        named = {seen: None for found in distinct.values() for seen in found if seen.names}
+        for found in distinct.values():
+            unnamed = {seen.outcome for seen in found if seen.kind != "null" and not seen.names}
+            may_be_named = {seen.outcome for seen in found} - unnamed
+            found |= {seen._replace(kind="null"): None for seen in named if seen.outcome in may_be_named}
         return cls(experiment, lambda cell: distinct[cell.method], is_from_trial=True)
 
     def _add_stored(self, method: str, observed: list[OutcomeType]) -> None:
@@ -234,6 +242,7 @@ class Catalog:
         if not isinstance(value, list) or lead.element is None:
             return level
         if isinstance(lead.element, str):
+            value = flattened(value)
             length = len(value) if is_from_config or not self.is_from_trial else None
             position = self._order(lead.cell, lead.outcome, what, length).index(lead.element)
         else:
@@ -278,6 +287,8 @@ class Catalog:
         if (cell.method, name) not in self._with_elements:
             raise Mismatch(f"'{name}' of {cell.method} has no elements.")
         elements = self.elements(cell, name)
+        if isinstance(elements[0], str) and elements[0].isdigit():  # groups that are labelled with numbers
+            element = str(element)
         if element in elements or name in self.derived:
             return self.column(cell, name, Lead(cell, name, element))
         if isinstance(element, str) == isinstance(elements[0], str) and (
@@ -285,6 +296,13 @@ class Catalog:
         ):
             return Column(cell, name, element)  # other conditions may have it
         raise Mismatch(f"at {describe(cell.labels) or cell.method}: {unknown(f'element of {name}', element, elements)}")
+
+
+def flattened(value: Any) -> Any:
+    """A matrix that is given as a list of rows, as the list of its elements. Any other value stays as it is."""
+    while isinstance(value, list) and value and all(isinstance(row, list) for row in value):
+        value = [item for row in value for item in row]
+    return value
 
 
 def _level(cell: Cell, name: str) -> Any:

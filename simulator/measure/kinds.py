@@ -57,6 +57,7 @@ def average(point: None, mean: Mean) -> Formula:
     return Formula(lambda x: [x["of"]])
 
 
+@measure("the variance over replicates")
 def variance(point: None, mean: Mean) -> Formula:
     """The variance, with n - 1."""
     centre, n = mean(lambda x: x["of"])

@@ -12,7 +12,7 @@ from simulator.config.document import Place
 from simulator.config.expression import Expression, ExpressionError
 from simulator.config.model import Measure
 from simulator.errors import is_near, listing, unknown
-from simulator.measure.catalog import Catalog, Column, Lacks, LacksElement, Lead, Mismatch
+from simulator.measure.catalog import Catalog, Column, Lacks, LacksElement, Lead, Mismatch, flattened
 from simulator.measure.kinds import CALIBRATED, KINDS, settings_of
 from simulator.measure.restriction import Restrictor
 from simulator.measure.rows import Kind, Mistake, Row, rivals_of
@@ -22,6 +22,8 @@ from simulator.plan.experiment import Experiment
 from simulator.store.parts import Types
 from simulator.study.study import Study
 from simulator.values import grouped, is_number, text
+
+OF_EVERY_OUTCOME = ("mean", "sd", "variance")  # without `of`, these apply to all outcomes that are not text
 
 
 def kind_of(name: str, settings: Measure, study: Study | None) -> Kind:
@@ -85,7 +87,7 @@ class Request:
             return rows
         if self.settings.versus is not None:
             raise Mistake("`versus` leaves no other method to compare with it.")
-        if self.settings.of or self.base is not KINDS["mean"]:
+        if self.settings.of or self.base.name not in OF_EVERY_OUTCOME:
             raise Mistake("no element has all the inputs. Are the names under `truth` those of the elements?")
         raise Mistake("every outcome is text. List `frequency: {of: OUTCOME}` under `measures`.")
 
@@ -95,7 +97,7 @@ class Request:
             return settings.of
         if self.base.function:
             return [", ".join(name for name in self.base.function.parameters if name in outcomes)]
-        if self.kind is KINDS["mean"]:
+        if self.kind.name in OF_EVERY_OUTCOME:
             texts = {name for own in self.catalog.types.values() for name, kind in own.items() if kind == pa.string()}
             return [name for name in outcomes if name not in texts]
         has_p_value = "test" in self.base.inputs and "p_value" in outcomes and not (settings.se or settings.lower)
@@ -103,7 +105,7 @@ class Request:
 
     def _check_truth(self) -> None:
         """Refuse names that look misspelt, and a list that fits no outcome or whose order would be a guess."""
-        truth, catalog = self.settings.truth or "truth", self.catalog
+        truth, catalog = flattened(self.settings.truth) or "truth", self.catalog
         leads = (lead for outcome in self._outcomes() for cell in self.cells for lead in self._leads(cell, outcome))
         if isinstance(truth, dict):
             names = dict.fromkeys(lead.element for lead in leads if isinstance(lead.element, str))

@@ -8,7 +8,7 @@ from typing import Any
 
 from simulator.config.document import Document, Place
 from simulator.config.model import Measure, entries
-from simulator.errors import InputError
+from simulator.errors import InputError, Mistakes
 from simulator.measure.catalog import Catalog
 from simulator.measure.compute import filled
 from simulator.measure.exact import add_exact_values
@@ -64,9 +64,11 @@ def with_their_sources(experiment: Experiment, is_wanted: Callable[[Entry], bool
 def empty_rows(experiment: Experiment, catalog: Catalog, measures: list[Entry] | None = None) -> list[Row]:
     """The rows that some measures will have, by default the config's. For a frequency, one stands for all values."""
     rows: list[Row] = []
-    for place, name, settings in measures or measures_in_order(experiment):
-        with placed(experiment.document, place):
-            rows += Request(experiment, catalog, place, name, settings).rows([r for r in rows if not r.sources])
+    with Mistakes() as mistakes:
+        for entry in measures or measures_in_order(experiment):
+            if not (mistakes and _is_made_from_others(entry)):
+                with mistakes.noting(), placed(experiment.document, entry[0]):
+                    rows += Request(experiment, catalog, *entry).rows([row for row in rows if not row.sources])
     _refuse_twins(experiment.document, rows)
     return rows
 

@@ -14,7 +14,7 @@ from simulator.plan.functions import Functions
 from simulator.plan.levels import MAX_CONDITIONS, Levels, Setting, identities, typable_defaults
 from simulator.plan.tables import design_rows
 from simulator.study.function import Function
-from simulator.values import counted, describe, digest, matches, text
+from simulator.values import counted, describe, digest, is_number, matches, text
 
 MAX_CELLS = 500_000
 
@@ -41,7 +41,8 @@ class Design:
 
     def __init__(self, document: Document, config: Config, functions: Functions, study_name: str) -> None:
         self.document, self.config, self.functions, self.study_name = document, config, functions, study_name
-        self.levels = Levels(document, functions.code_named_by)
+        self.mistakes = functions.mistakes
+        self.levels = Levels(document, functions.code_named_by, self.mistakes)
         self.takers = functions.simulating + functions.validators
         self.parameters = [name for own in functions.simulating for name in own.parameters if name not in SUPPLIED]
         everyone = [*functions.scorers, *functions.methods.values(), *functions.makers]
@@ -49,8 +50,10 @@ class Design:
         self.derived = derived_in_order(document, config)
         self.labels: list[str] = []  # the columns of tables that nothing takes
         self.factors: list[str] = []
-        given = list(self._given())
-        self.variants = self._variants()
+        self._fractional: set[str] = set()  # the derived factors that have a fraction in some condition
+        with self.mistakes:
+            given = list(self._given())
+            self.variants = self._variants()
         options = [name for variant in self.variants for name in variant.options]
         known = [*self.factors, *(name for name in self.defaults if name not in options)]
         self.derived_factors = self._derivable(known)
@@ -61,19 +64,24 @@ class Design:
         self._by_option = {*options, *self._derived_options, "method"}
         self.excluded_conditions = self.excluded_cells = 0
         self.conditions = self._conditions(given)
+        if self._fractional:  # again, now that it is known which are floats throughout
+            self.excluded_conditions = 0
+            self.conditions = self._conditions(given)
         self._check_against_conditions()
 
     def _given(self) -> Iterator[Setting]:
         """The conditions as the grids and tables give them. Notes the factors."""
         count = 0
         for index, entry in enumerate(self.config.design):
-            place: Place = ("design", index) if isinstance(self.document.data["design"], list) else ("design",)
+            place: Place = ("design", index) if isinstance(self.document.data.get("design"), list) else ("design",)
             settings = self._grid(entry, place) if isinstance(entry, dict) else list(self._table(entry, place))
             self.levels.limit(count := count + len(settings), MAX_CONDITIONS, ("design",))
             yield from settings
 
     def _is_taken(self, name: str) -> bool:
-        return name in self.parameters or any(function.takes_any for function in self.functions.makers)
+        if name in self.parameters or name in self.functions.parameters_in_doubt:
+            return True
+        return any(function.takes_any for function in self.functions.makers)
 
     def _is_used_in_expressions(self, name: str) -> bool:
         return any(name in expression.names for expression in self.derived.values())
@@ -96,7 +104,8 @@ class Design:
         for name in grid:
             if not self._is_taken(name) and not self._is_used_in_expressions(name):
                 message = f"nothing in {self.study_name} that this config runs takes it"
-                raise self.document.error((*place, name), f"{message}: {unknown('factor', name, self.parameters)}")
+                message += f": {unknown('factor', name, self.parameters)}"
+                self.mistakes.add(self.document.error((*place, name), message))
         self.factors += [name for name in grid if name not in self.factors]
         return self.levels.cross(grid, place, self.takers)
 
@@ -171,6 +180,8 @@ class Design:
                 if self._level_of(expression, values, place):
                     return None
         derived = {name: values[name] for name in names if values[name] is not None}
+        self._fractional.update(name for name in derived if name in self.factors and isinstance(derived[name], float))
+        derived |= {name: float(derived[name]) for name in self._fractional if is_number(derived.get(name))}
         return setting | {n: self.levels.level(n, value, ("derived", n), self.takers) for n, value in derived.items()}
 
     def _level_of(self, expression: Expression, values: dict[str, Any], place: Place) -> Any:
@@ -180,15 +191,18 @@ class Design:
     def _variants(self) -> list[Variant]:
         variants: list[Variant] = []
         for place, name, settings in entries("methods", self.config.methods):
+            if name not in self.functions.methods:
+                continue
             method, options = self.functions.methods[name], dict(settings)
             only, takers = options.pop("only", {}), [method, *self.functions.scorers]
             allowed = [parameter for taker in takers for parameter in taker.parameters if parameter not in SUPPLIED]
             for option in options:
                 if option not in allowed and not method.takes_any:
-                    raise self.document.error((*place, option), unknown("option", option, [*allowed, "only"]))
-                if option in self.factors:
+                    message = unknown("option", option, [*allowed, "only"])
+                    self.mistakes.add(self.document.error((*place, option), message))
+                elif option in self.factors:
                     message = "a factor has this name, and a table cannot have two such columns. Keep one of them."
-                    raise self.document.error((*place, option), message)
+                    self.mistakes.add(self.document.error((*place, option), message))
             if not isinstance(only, dict):
                 raise self.document.error((*place, "only"), "write `only: {factor: [levels]}`.")
             crossed = self.levels.cross(options, place, takers + self.functions.validators)

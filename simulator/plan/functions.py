@@ -2,7 +2,7 @@
 
 from simulator.config.document import Document
 from simulator.config.model import Config, entries
-from simulator.errors import unknown
+from simulator.errors import Mistakes, unknown
 from simulator.plan import streams
 from simulator.study.fingerprint import Fingerprinter
 from simulator.study.function import Function
@@ -18,10 +18,14 @@ class Functions:
     def __init__(self, document: Document, config: Config, study: Study) -> None:
         self.prepare, self.generate, self.score = study.hook("prepare"), study.function("generate"), study.hook("score")
         self.methods: dict[str, Function] = {}
+        self.mistakes = Mistakes()  # the design adds its own, and raises them all
+        self.parameters_in_doubt: set[str] = set()  # a method whose name is misspelt may take these
         for place, name, _ in entries("methods", config.methods):
-            if not study.has(name) or name in HOOKS or not name.isidentifier():
-                raise document.error(place, unknown("method", name, study.public()))
-            self.methods[name] = study.function(name, 1)
+            if study.has(name) and name not in HOOKS and name.isidentifier():
+                self.methods[name] = study.function(name, 1)
+            else:
+                self.mistakes.add(document.error(place, unknown("method", name, study.public())))
+                self.parameters_in_doubt.update(*(study.function(other, 1).parameters for other in study.public()))
         self.makers = [function for function in (self.prepare, self.generate) if function]
         self.scorers = [self.score] if self.score else []
         self.validators = [hook for name in ("validate", "exact_values") if (hook := study.hook(name))]

@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from simulator.config.document import Document, Place
+from simulator.errors import Mistakes
 from simulator.external.table import read_matrix
 from simulator.plan.calls import SUPPLIED
 from simulator.plan.cells import SUMMARY_COLUMNS
 from simulator.study.dependencies import opened
 from simulator.study.function import Function
-from simulator.values import Label, digest, leaves, plain, text
+from simulator.values import Label, digest, is_number, leaves, plain, text
 
 MAX_CONDITIONS = 100_000
 
@@ -24,12 +25,14 @@ MAX_CONDITIONS = 100_000
 @dataclass
 class Level:
     label: Label
-    value: Any
+    value: Any  # with whole numbers as ints
+    is_float: bool  # as it was typed
     place: Place
-    identity: str  # of the value as typed; keys the random numbers
+    identity: str  # of the value; keys the random numbers
     contents: list[str] = field(default_factory=list)  # what else keys the stored work, such as its data files' hashes
     received: dict[str, Any] = field(default_factory=dict)  # by function, as its annotation converts it
     default_of: set[str] = field(default_factory=set)  # the functions whose default it is
+    as_float_for: set[str] = field(default_factory=set)  # those that get 1.0 where their annotation would allow 1
 
 
 Setting = dict[str, Level]  # a level for each of some factors or options
@@ -41,14 +44,17 @@ class Levels:
     `code_named_by` gives a hash of the code that some text names, as a formula may.
     """
 
-    def __init__(self, document: Document, code_named_by: Callable[[str], str]) -> None:
-        self.document, self.code_named_by = document, code_named_by
+    def __init__(self, document: Document, code_named_by: Callable[[str], str], mistakes: Mistakes) -> None:
+        self.document, self.code_named_by, self.mistakes = document, code_named_by, mistakes
         self.files: dict[str, str] = {}
         self._matrix = functools.cache(lambda path: read_matrix(Path(path)))
 
     def cross(self, grid: dict[str, Any], place: Place, functions: list[Function]) -> list[Setting]:
         """Every combination of a grid's levels, checked against the functions that take them."""
-        levels = {name: self._levels(name, given, (*place, name), functions) for name, given in grid.items()}
+        levels = {}
+        for name, given in grid.items():
+            with self.mistakes.noting():
+                levels[name] = self._levels(name, given, (*place, name), functions)
         self.limit(math.prod(map(len, levels.values())), MAX_CONDITIONS, place)
         return [dict(zip(levels, chosen, strict=True)) for chosen in itertools.product(*levels.values())]
 
@@ -81,33 +87,45 @@ class Levels:
             seen |= {level.identity, f"label {text(level.label)}"}
         return levels
 
-    def level(self, name: str, value: Any, place: Place, functions: list[Function], label: Label = None) -> Level:
+    def level(self, name: str, typed: Any, place: Place, functions: list[Function], label: Label = None) -> Level:
         """One level, as each of the functions that take it will get it."""
         try:
-            identity = digest(value)
+            identity = digest(value := plain(typed))
         except TypeError:
-            message = f"a level is a number, text, a list or a mapping, not {value!r:.60}. Pass a name for it."
+            message = f"a level is a number, text, a list or a mapping, not {typed!r:.60}. Pass a name for it."
             raise self.document.error(place, message) from None
         if label is None:
             label = text(value) if isinstance(value, list | dict) or value != value else value
-        level = Level(label=label, value=value, place=place, identity=identity)
+        level = Level(label=label, value=value, is_float=isinstance(typed, float), place=place, identity=identity)
         if "{" in text(value):
             level.contents.append(text(value))  # the order of a mapping's keys
-        located = leaves(value, lambda leaf: self._locate(leaf, level))
+        located = leaves(typed, lambda leaf: self._locate(leaf, level))
         for function in functions:
-            if not function.takes(name):
-                continue
-            annotation = function.annotation(name)
-            try:
-                is_table = annotation.takes_table and isinstance(located, str) and located in self.files
-                level.received[function.name] = annotation.convert(self._matrix(located) if is_table else located)
-            except ValueError as error:
-                raise self.document.error(
-                    place, f"{function.name} cannot take {text(value)}. {str(error).rstrip('.')}."
-                ) from None
-            if name in (defaults := typable_defaults(function)) and digest(defaults[name]) == identity:
-                level.default_of.add(function.name)
+            if function.takes(name):
+                try:
+                    self._convert(level, located, function, name)
+                except ValueError as error:
+                    message = f"{function.name} cannot take {text(value)}. {str(error).rstrip('.')}."
+                    raise self.document.error(place, message) from None
         return level
+
+    def _convert(self, level: Level, given: Any, function: Function, name: str) -> None:
+        """Note in a level what one function receives. Raises ValueError if its annotation refuses that."""
+        annotation, defaults = function.annotation(name), typable_defaults(function)
+        if annotation.takes_table and isinstance(given, str) and given in self.files:
+            given = self._matrix(given)
+        elif is_number(given) and function.wants_float(name):
+            given = float(given)
+        received = level.received[function.name] = annotation.convert(given)
+        if name in defaults and digest(defaults[name]) == level.identity:
+            level.default_of.add(function.name)
+            usual = function.defaults[name]
+        elif isinstance(given, float | list | dict):
+            usual = annotation.convert(plain(given))
+        else:
+            return
+        if _count_floats(received) > _count_floats(usual):
+            level.as_float_for.add(function.name)
 
     def _locate(self, leaf: Any, level: Level) -> Any:
         """Text that names a data file becomes its full path, so that the study can open it from anywhere."""
@@ -123,6 +141,12 @@ class Levels:
                 level.contents.append(self.files[path])
                 return path
         return leaf
+
+
+def _count_floats(value: Any) -> int:
+    found: list[Any] = []
+    leaves(value, found.append)
+    return sum(isinstance(leaf, float) for leaf in found)
 
 
 def _is_one_list(name: str, given: list[Any], functions: list[Function]) -> bool:

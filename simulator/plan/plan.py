@@ -176,4 +176,5 @@ def _key(functions: list[Function], setting: Setting, *more: str) -> str:
         for name, level in setting.items()
         if level.contents and any(function.name in level.received for function in functions)
     }
-    return digest(identities(functions, setting), contents, more)
+    floats = [name for name, level in setting.items() if any(f.name in level.as_float_for for f in functions)]
+    return digest(identities(functions, setting), contents, (*more, *sorted(floats)))

@@ -3,10 +3,13 @@
 import math
 from collections.abc import Iterator
 
+import pyarrow as pa
+
 from simulator.errors import is_near, listing
 from simulator.measure.catalog import Catalog
 from simulator.measure.claims import MIN_REPLICATES
 from simulator.measure.incidents import IncidentTotal
+from simulator.measure.request import OF_EVERY_OUTCOME
 from simulator.measure.rows import Row
 from simulator.measure.summary import Summary
 from simulator.report.findings import place_of
@@ -83,11 +86,12 @@ def likely_slips(rows: list[Row], catalog: Catalog) -> Iterator[str]:
         if types and method not in used:
             yield f"No measure uses {method}, which returns {listing(types)}."
     yield from _misspelt_outcomes(rows, catalog)
+    yield from _text_without_a_mean(rows, catalog)
     yield from _shared_truths(rows)
     spreads = [row.estimate.has_spread for row in rows if row.estimate.used > 1 and not row.estimate.is_share]
     if spreads and not any(spreads) and not any(0 < row.estimate.value < 1 for row in rows if row.estimate.is_share):
         if not all(row.base.inputs in (("interval",), ("se",)) for row in rows):  # a known SE is constant
-            yield "Every replicate gave the same outcomes. Does the study draw from the `rng` that it is given?"
+            yield "Every replicate gave the same outcomes. Does the study draw random numbers?"
     intervals = [row for row in rows if "se" in row.inputs and row.point is not None and "df" not in row.inputs]
     if normal := [row for row in intervals if "df" in catalog.types[row.cell.method]]:
         yield f"A normal quantile is used for {_which(normal)}. Add `df: df` for t intervals."
@@ -99,6 +103,15 @@ def _misspelt_outcomes(rows: list[Row], catalog: Catalog) -> Iterator[str]:
         for name in types:
             if name not in measured and is_near(name, lacking := measured - types.keys()):
                 yield f"{method} returns '{name}', which no measure uses, but not {listing(sorted(lacking))}. A slip?"
+
+
+def _text_without_a_mean(rows: list[Row], catalog: Catalog) -> Iterator[str]:
+    if any(row.kind.name in OF_EVERY_OUTCOME and not row.settings.of for row in rows):
+        measured = {row.outcome for row in rows}
+        for method, types in catalog.types.items():
+            if texts := [f"'{name}'" for name, kind in types.items() if kind == pa.string() and name not in measured]:
+                cure = "Return numbers, or count the values with `frequency`."
+                yield f"{method} returns {listing(texts)} as text, which is left out of the summary. {cure}"
 
 
 def _shared_truths(rows: list[Row]) -> Iterator[str]:

@@ -16,9 +16,14 @@ from simulator.store.parts import ORDER, OutcomeType, column_name, merge_types
 
 FAILED = object()
 MAX_NAMES = 5000
+BATCH_MEANING = (
+    "`generate` takes `batch`, so each method gets that many replicates at once, along the first axis, and returns a "
+    "value for each. To work on one replicate at a time, leave `batch` out of `generate`."
+)
 
 _WIDE = (arrow.VECTOR, pa.string())
 _DTYPES = {"b": np.bool_, "i": np.int64, "u": np.int64, "f": np.float64}
+_FLOATS = {float, np.float64}
 _SCALARS = {float, int, bool, str, type(None), np.float64, np.int64, np.bool_}
 _KINDS = {type(None): "null", bool: "bool", int: "int", float: "float", str: "str", np.ndarray: "vector"}
 
@@ -54,18 +59,18 @@ class Outcomes:
     def add_one(self, result: Any) -> None:
         """Add what a per-replicate method returned, or FAILED."""
         for name, value in self._items(result):
-            if type(value) is float and len(column := self._columns[name]) == self.count:
+            if type(value) in _FLOATS and len(column := self._columns[name]) == self.count:
                 column.append(value)
                 self.nbytes += 48
             elif type(value) in _SCALARS:
                 self._append(name, value)
-            elif type(value) is np.ndarray or (elements := elements_of_one(value)) is None:
+            elif (type(value) is np.ndarray and value.ndim < 2) or (elements := elements_of_one(value)) is None:
                 self._append(name, self._one(name, value))
             else:
-                for element, own in self._element_columns(name, elements):
-                    if type(own) not in _SCALARS and type(own := self._one(element, own)) is np.ndarray:
+                for element, item in self._element_columns(name, elements):
+                    if type(item) not in _SCALARS and type(item := self._one(element, item)) is np.ndarray:
                         raise self._refuse(element, "a named element is a single value, not a vector.")
-                    self._append(element, own)
+                    self._append(element, item)
         self.count += 1
 
     def _append(self, name: str, value: Any) -> None:
@@ -78,7 +83,7 @@ class Outcomes:
     def add_block(self, result: Any, batch: int, keep: slice) -> None:
         """Add the kept replicates of what a vectorised method returned, or FAILED."""
         for outcome, whole in self._items(result):
-            elements = None if type(whole) is np.ndarray else elements_of_block(whole)
+            elements = None if type(whole) is np.ndarray and whole.ndim < 3 else elements_of_block(whole)
             for name, value in [(outcome, whole)] if elements is None else self._element_columns(outcome, elements):
                 chunk = self._block(name, value, batch, keep)
                 if elements and chunk.type == arrow.VECTOR:
@@ -137,9 +142,6 @@ class Outcomes:
         if type(result) is dict and result.keys() <= self._outcomes:
             return result.items()
         result = named_outcomes(result)
-        if not hasattr(result, "items"):
-            cure = 'Return named outcomes, such as {"estimate": value}, or add a `score` function that makes them.'
-            raise InputError(f"{self.source} returned {type(result).__name__}, not a dict. {cure}")
         for name, _ in result.items():
             if name not in self._outcomes:
                 if not isinstance(name, str) or not name or not name.isprintable():
@@ -178,15 +180,16 @@ class Outcomes:
         if array.ndim == 0 and isinstance(item, numbers.Number | np.floating) and not isinstance(item, complex):
             return float(item)  # type: ignore[arg-type]
         if array.ndim != 1 or array.dtype.kind not in _DTYPES:
-            found = f"shape {array.shape}" if array.ndim > 1 else repr(value)[:60]
-            raise self._refuse(name, f"an outcome is a number, a boolean, text or a vector of numbers, not {found}.")
+            found = type(value).__name__ if array.ndim == 0 else repr(value)[:60]
+            cure = 'Return what you want of it, such as {"estimate": value}.'
+            raise self._refuse(name, f"an outcome is a number, a boolean, text or numbers, not {found}. {cure}")
         self.nbytes += 8 * len(array)
         return array.astype(np.float64)
 
     def _block(self, name: str, value: Any, batch: int, keep: slice) -> pa.Array:
         array = self._array(name, value)
         if array.shape[:1] != (batch,) or array.ndim > 2:
-            cure = "Is an `axis=-1` missing? For a constant, use np.full."
+            cure = f"Is an `axis=-1` missing? For a constant, use np.full.\n{BATCH_MEANING}"
             raise self._refuse(name, f"its shape is {array.shape}, where {batch} replicates need ({batch},). {cure}")
         array = array[keep]
         if array.dtype.kind not in _DTYPES:
@@ -202,7 +205,7 @@ class Outcomes:
 
     def _from_values(self, name: str, values: list[Any], first: int) -> pa.Array:
         """NaN becomes null, so that it has no say in the type of a boolean, whole-number or text outcome."""
-        if set(map(type, values)) <= {float, np.float64}:
+        if set(map(type, values)) <= _FLOATS:
             floats = np.array(values, np.float64)
             if not np.isnan(floats).any():
                 self._see(name, "float", 0, first)

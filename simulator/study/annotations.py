@@ -24,13 +24,14 @@ class Annotation:
     """The annotation of one parameter."""
 
     def __init__(self, annotation: Any) -> None:
+        self.is_given = annotation not in (Any, inspect.Parameter.empty)
         kinds = _alternatives(annotation)
         classes = [origin for kind in kinds if isinstance(origin := typing.get_origin(kind) or kind, type)]
         self.takes_list = any(issubclass(kind, _LISTS) and not issubclass(kind, str | bytes) for kind in classes)
         self.is_float = int not in classes and any(issubclass(kind, float | np.floating) for kind in classes)
         self._array = next((kind for kind in kinds if (typing.get_origin(kind) or kind) is np.ndarray), None)
         self.takes_table = self._array is not None and not any(issubclass(kind, str | PurePath) for kind in classes)
-        self._adapter = _adapter(annotation)
+        self._adapter = _adapter(annotation) if self.is_given else None
 
     def convert(self, level: Any) -> Any:
         """The level as the function gets it. Raises ValueError with the rule that it breaks."""
@@ -41,8 +42,8 @@ class Annotation:
         try:
             return _with_meaning_of(level, self._adapter.validate_python(level))
         except ValidationError as error:
-            own = [found["ctx"]["error"] for found in error.errors() if found["type"] == "value_error"]
-            raise ValueError(own[0] if own else f"It should be {wanted(error.errors())}") from None
+            reasons = [found["ctx"]["error"] for found in error.errors() if found["type"] == "value_error"]
+            raise ValueError(reasons[0] if reasons else f"It should be {wanted(error.errors())}") from None
 
 
 def _alternatives(annotation: Any) -> list[Any]:
@@ -59,8 +60,6 @@ def _alternatives(annotation: Any) -> list[Any]:
 
 
 def _adapter(annotation: Any) -> TypeAdapter[Any] | None:
-    if annotation in (Any, inspect.Parameter.empty):
-        return None
     for config in (ConfigDict(arbitrary_types_allowed=True), None):  # dataclasses and models bring their own config
         try:
             return TypeAdapter(_in_python_types(annotation), config=config)
@@ -112,7 +111,7 @@ def _with_meaning_of(level: Any, converted: Any) -> Any:
         raise ValueError("It should be true or false")
     if isinstance(level, str) and type(converted) in (int, float, complex):
         raise ValueError("It should be a number, without quotes")
-    if is_number(level) and type(converted) is float:
+    if is_number(level) and type(converted) in (int, float):
         return converted
     if type(converted) in (int, float, complex, bytes) or isinstance(converted, collections.abc.Iterator):
         return level

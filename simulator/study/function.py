@@ -28,6 +28,11 @@ class Function:
         """Whether it has a parameter of this name, or `**kwargs`."""
         return name in self.parameters or self.takes_any
 
+    def wants_float(self, name: str) -> bool:
+        """Whether a parameter's annotation, or else its default, is a float."""
+        annotation = self.annotation(name)
+        return annotation.is_float if annotation.is_given else isinstance(self.defaults.get(name), float)
+
     def annotation(self, name: str) -> Annotation:
         """The annotation of a parameter."""
         if name not in self._annotations:

@@ -1,8 +1,8 @@
 """Go through a config's measures, precision, claims and figures with empty rows."""
 
-from simulator.config.document import Place
-from simulator.config.model import Figure, Selection, entries
-from simulator.errors import unknown
+from simulator.config.document import Document, Place
+from simulator.config.model import Config, Figure, Selection, entries
+from simulator.errors import Mistakes, unknown
 from simulator.measure.catalog import Catalog
 from simulator.measure.kinds import KINDS
 from simulator.measure.precision import target_measures
@@ -16,22 +16,25 @@ from simulator.report.choose import Drawing, figures_of
 from simulator.report.layout import FIGURE_KINDS, Layout
 from simulator.report.notes import likely_slips
 from simulator.store.record import StudyDescription
+from simulator.study.study import Study
 from simulator.validate.references import References
 
 _TEXT_SETTINGS = ("title", "caption", "xlabel", "ylabel", "filter", "at")
 
 
-def check_names(experiment: Experiment) -> None:
+def check_names(document: Document, config: Config, study: Study | None) -> None:
     """Make the checks that need no outcomes: the name of each measure and figure, and of its settings."""
-    for place, name, measure in entries("measures", experiment.config.measures):
-        with placed(experiment.document, place):
-            kind_of(name, measure, experiment.study)
-    for place, name, figure in entries("figures", experiment.config.figures):
-        _check_figure_settings(experiment, place, name, figure)
+    with Mistakes() as mistakes:
+        for place, name, measure in entries("measures", config.measures):
+            with mistakes.noting(), placed(document, place):
+                kind_of(name, measure, study)
+        for place, name, figure in entries("figures", config.figures):
+            with mistakes.noting():
+                _check_figure_settings(document, study.drawings() if study else [], place, name, figure)
 
 
-def _check_figure_settings(experiment: Experiment, place: Place, name: str, settings: Figure) -> None:
-    error, drawings = experiment.document.error, experiment.study.drawings() if experiment.study else []
+def _check_figure_settings(document: Document, drawings: list[str], place: Place, name: str, settings: Figure) -> None:
+    error = document.error
     if name not in FIGURE_KINDS and name not in drawings:
         raise error(place, unknown("figure", name, [*FIGURE_KINDS, *drawings]))
     if name in FIGURE_KINDS and name in drawings:
@@ -66,16 +69,20 @@ def check_against(experiment: Experiment, study: StudyDescription, catalog: Cata
     """Make the checks that need the methods' outcomes. Returns what is allowed but may be a slip."""
     config, error = experiment.config, experiment.document.error
     _refuse_hidden_measures(experiment, catalog)
-    rows = empty_rows(experiment, catalog)
-    references = check_asked(experiment, study, catalog, rows)
+    with Mistakes() as mistakes:
+        rows = None
+        with mistakes.noting():
+            rows = empty_rows(experiment, catalog)
+        check_asked(experiment, study, catalog, rows)
+    assert rows is not None
     if precision := config.precision:
-        references.selection(("precision",), precision, [*references.quantities, *catalog.outcomes])
         if not select(empty_rows(experiment, catalog, target_measures(experiment, precision)), precision):
             raise error(("precision",), "its filter matches no results.")
     figures = figures_of(experiment, catalog, rows) if config.figures else []
-    for (place, _, _), layout in zip(entries("figures", config.figures), figures, strict=True):
-        if not isinstance(layout, Drawing) and (objection := _objection(layout, rows)):
-            raise error(place, objection)
+    with Mistakes() as mistakes:
+        for (place, _, _), layout in zip(entries("figures", config.figures), figures, strict=True):
+            if not isinstance(layout, Drawing) and (objection := _objection(layout, rows)):
+                mistakes.add(error(place, objection))
     selections: dict[str, Selection] = {f"Claim {i}": claim for i, claim in enumerate(config.claims, 1)}
     selections |= {f"Figure {i}": layout.settings for i, layout in enumerate(figures, 1) if layout.problem}
     slips = [
@@ -86,16 +93,25 @@ def check_against(experiment: Experiment, study: StudyDescription, catalog: Cata
     return [*slips, *likely_slips(rows, catalog)]
 
 
-def check_asked(experiment: Experiment, study: StudyDescription, catalog: Catalog, rows: list[Row]) -> References:
-    """Check that claims, findings, tables and figures name only things that exist, and return those things."""
+def check_asked(experiment: Experiment, study: StudyDescription, catalog: Catalog, rows: list[Row] | None) -> None:
+    """Check that claims, findings, tables, figures and precision name only things that exist.
+
+    Without `rows`, since a measure has a mistake, every outcome and every listed measure counts as existing.
+    """
+    config, outcomes = experiment.config, catalog.outcomes
+    measures = [settings.name or name for _, name, settings in entries("measures", config.measures)]
+    if rows is not None:
+        outcomes, measures = [row.outcome for row in rows], [row.measure for row in rows]
     parameters = list(dict.fromkeys([*parameter_names(experiment.cells), *study.parameters]))
-    references = References(experiment.document, rows, parameters, study.methods)
-    references.check(experiment.config)
-    for place, name, settings in entries("figures", experiment.config.figures):
-        references.require(place, "figure", [name], [*FIGURE_KINDS, *study.drawings])
-        draws_outcomes = name in FIGURE_KINDS and FIGURE_KINDS[name].draws_outcomes
-        references.figure(place, settings, catalog.outcomes if draws_outcomes else None)
-    return references
+    references = References(experiment.document, outcomes, measures, parameters, study.methods)
+    with references.mistakes:
+        references.check(config)
+        for place, name, settings in entries("figures", config.figures):
+            references.require(place, "figure", [name], [*FIGURE_KINDS, *study.drawings])
+            draws_outcomes = name in FIGURE_KINDS and FIGURE_KINDS[name].draws_outcomes
+            references.figure(place, settings, catalog.outcomes if draws_outcomes else None)
+        if config.precision:
+            references.selection(("precision",), config.precision, [*references.quantities, *catalog.outcomes])
 
 
 def _objection(layout: Layout, rows: list[Row]) -> str | None:

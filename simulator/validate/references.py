@@ -2,27 +2,29 @@
 
 from simulator.config.document import Document, Place
 from simulator.config.model import Config, Figure, Selection
-from simulator.errors import listing, unknown
+from simulator.errors import Mistakes, listing, unknown
 from simulator.measure.claims import RELATIONS, relations
-from simulator.measure.rows import QUANTITY, ROW_KEYS, Row
+from simulator.measure.rows import QUANTITY, ROW_KEYS
 from simulator.report.findings import NUMBERS, PLACEHOLDER
 
 
 class References:
     """A name counts as known if the study has it, even where this config leaves it out: it then matches nothing."""
 
-    def __init__(self, document: Document, rows: list[Row], parameters: list[str], methods: list[str]) -> None:
-        self.document, self.methods = document, methods
-        self.measures = list(dict.fromkeys(row.measure for row in rows))
-        self.quantities = list(dict.fromkeys([*(row.outcome for row in rows), *self.measures]))
+    def __init__(
+        self, document: Document, outcomes: list[str], measures: list[str], parameters: list[str], methods: list[str]
+    ) -> None:
+        self.document, self.methods, self.mistakes = document, methods, Mistakes()
+        self.measures = list(dict.fromkeys(measures))
+        self.quantities = list(dict.fromkeys([*outcomes, *measures]))
         self.parameters = parameters
         self.keys = [*parameters, "method", QUANTITY, *ROW_KEYS]
 
     def require(self, place: Place, what: str, names: list[str], allowed: list[str]) -> None:
-        """Refuse names that are not allowed."""
+        """Note the names that are not allowed."""
         for name in names:
             if name not in allowed:
-                raise self.document.error(place, unknown(what, name, allowed))
+                self.mistakes.add(self.document.error(place, unknown(what, name, allowed)))
 
     def selection(self, place: Place, selection: Selection, quantities: list[str] | None = None) -> None:
         """Check what a selection names. Its `of` may name `quantities`, by default those of the summary."""
@@ -48,7 +50,8 @@ class References:
             self.selection(place, claim)
             if len(relations(claim)) != 1 or not claim.of or (claim.within and claim.equals is None):
                 rule = f"a claim has `of` and one of {listing(RELATIONS)}. Only `equals` takes `within`."
-                raise self.document.error(place, rule)
+                self.mistakes.add(self.document.error(place, rule))
+                continue
             [relation] = relations(claim)
             target, allowed = getattr(claim, relation), [*self.parameters, "point", "element"]
             if isinstance(target, dict):

@@ -79,7 +79,7 @@ def test_random_scenarios_make_a_scatter(lab):
         "study": str(lab.folder / "study.py"),
         "design": design,
         "replicates": 20,
-        "measures": ["sd"],
+        "measures": ["empirical_se"],
     }
     for more in ({}, {"figures": [{"point": {"x": "n"}}]}):
         simulator.run(config | more, lab.out, 2, quiet=True)

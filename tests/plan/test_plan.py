@@ -14,7 +14,7 @@ def test_replicates_are_the_same_whatever_else_is_asked_for(lab, study):
     lab.study(study)
     design, methods = {"n": [5, 8], "shift": [0, 1]}, ["mean", {"noisy": {"scale": [1, 2]}}]
     whole = lab.run("whole", replicates=1500, design=design, methods=methods)
-    part = lab.run("part", replicates=333, design={"shift": 1.0, "n": [9, 8e0]}, methods=[{"noisy": {"scale": 2}}])
+    part = lab.run("part", replicates=333, design={"shift": 1.0, "n": [9, 8]}, methods=[{"noisy": {"scale": 2}}])
     levels = {"n": 8, "shift": 1, "scale": 2}
     assert (estimates(part, "noisy", **levels) == estimates(whole, "noisy", **levels)[:333]).all()
 
@@ -64,7 +64,7 @@ def test_named_levels_lists_prepare_and_score_arrive_as_documented(lab):
         def score(data, result, prepared):
             return {"error": result - data, "fixed": prepared[0], "pair_top": round(data - prepared.sum())}
     """)
-    design = {"weights": [1, 2.5], "pair": {"low": [0, 1], "high": [0, 7]}, "count": 1e5}
+    design = {"weights": [1, 2.5], "pair": {"low": [0, 1], "high": [0, 7]}, "count": 100_000}
     table = lab.run(design=design, methods=["guess"], replicates=3).replicates("guess")
     assert table.pair.tolist() == ["low"] * 3 + ["high"] * 3
     assert table.pair_top.tolist() == [1] * 3 + [7] * 3

@@ -19,7 +19,8 @@ def test_one_truth_for_several_terms_gets_a_note_and_true_is_no_truth(lab):
 
 def test_a_misspelt_outcome_gets_a_note(lab):
     lab.edit('{"estimate": np.median', '{"estimat": np.median')
-    assert any("'estimat'" in note for note in lab.run(methods=["mean", "median"], measures=["sd"]).record["notes"])
+    results = lab.run(methods=["mean", "median"], measures=["empirical_se"])
+    assert any("'estimat'" in note for note in results.record["notes"])
 
 
 def test_one_term_can_be_measured_and_keeps_its_row_where_all_replicates_fail(lab):

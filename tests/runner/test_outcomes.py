@@ -14,7 +14,6 @@ def method(body, arguments=""):
         ('{"x": data.mean()}', "its shape is (), where 7 replicates need (7,)"),
         ('{"x": data.mean(0)}', "axis=-1"),
         ('{"x": data.mean(-1) / data.std()}', "depends on the other replicates"),
-        ("data.mean(-1)", "returned ndarray, not a dict"),
         ('{"n": data.mean(-1)}', "already has a column"),
         ('{"x": data.mean(-1) * 1j}', "not complex128"),
         ('{"x": np.random.normal(size=len(data))}', "other than its `rng`"),
