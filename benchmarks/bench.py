@@ -1,5 +1,6 @@
 """The benchmarks behind docs/performance.md. Usage: python bench.py [CASE ...]"""
 
+import shlex
 import statistics
 import sys
 import time
@@ -108,6 +109,21 @@ def loop():
     yield f"plain: {ours.seconds:.2f} s against {theirs.seconds:.2f} s: {theirs.seconds / ours.seconds:.2f}x"
 
 
+def formula():
+    """The loop's lengths are set from its own speed here. The shortest also has at least 0.4 s of work."""
+    path = HERE / "baselines" / "formula_loop.py"
+    empty, some = side_by_side(script(path.name, 1), script(path.name, 301))
+    for seconds in (1.5, 3.5, 15):
+        count = 2 * round(max(0.4, seconds - empty.seconds) / (some.seconds - empty.seconds) * 150)
+        half = shlex.join(map(str, script(path.name, count // 2)))
+        ours = run(str(path), count, {"n": [20, 50]}, ["ols"])
+        one, two, ours = side_by_side(script(path.name, count), ["sh", "-c", f"{half} & {half}; wait"], ours, rounds=5)
+        yield (
+            f"{count} replicates: {ours.seconds:.2f} s against {one.seconds:.2f} s: {one.seconds / ours.seconds:.2f}x, "
+            f"and {two.seconds / ours.seconds:.0%} of two loops side by side ({one.seconds / two.seconds:.2f}x)"
+        )
+
+
 def roots():
     design = {"n": [10, 500], "shift": [round(0.3 + 0.05 * i, 2) for i in range(12)]}
     measures = ["rejection", {"crossing": {"of": "rejection", "factor": "n", "value": 0.8}}]
@@ -197,6 +213,7 @@ CASES = (
     compiled,
     expressions,
     loop,
+    formula,
     mcpower,
     cox,
     roots,

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from simulator.external.summarize import summarize
     from simulator.results import Results, load
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["InputError", "Results", "RunError", "load", "run", "summarize"]
 
 _HOMES = {"run": "api", "summarize": "external.summarize", "Results": "results", "load": "results"}

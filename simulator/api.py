@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from simulator.config.document import Document
 from simulator.config.locate import find_study, open_config
 from simulator.errors import InputError
-from simulator.runner.pool import Pool
+from simulator.runner.process import parent_with
+from simulator.study.code import Code
+from simulator.values import as_list
 
 if TYPE_CHECKING:
     from simulator.results import Results
+    from simulator.runner.pool import Pool
 
 
 def run(
@@ -50,27 +54,31 @@ def run(
         RunError: The run could not finish. What it had computed is stored.
     """
     document, part = open_config(config, set, replicates), _shard(shard)
-    path, name = Path("results", document.name) if out is None else Path(out), document.data.get("study")
+    path = Path("results", document.name) if out is None else Path(out)
     if "table" in document.data:
         from simulator.external.summarize import run_table
 
         return run_table(document, path, report)
-    with closing(_pool(dask, jobs)) as pool:
-        # Workers start while the rest is imported. One can check stored work; the others wait, so as not to crowd it.
-        pool.start(1, find_study(document, name) if isinstance(name, str) else None)
-        from simulator.store.folder import Folder
+    if dask is None:
+        start_workers_for(document)
+    from simulator import pipeline
+    from simulator.results import Results
+    from simulator.runner.log import Log
+    from simulator.store.folder import Folder
+    from simulator.study.loading import study_imports
 
-        if not path.exists():
-            pool.start(pool.jobs)
-        from simulator import pipeline
-        from simulator.results import Results
-        from simulator.runner.log import Log
-        from simulator.study.code import study_imports
-
-        options = pipeline.Options(shard=part, retry_failed=retry_failed, report=report)
-        with study_imports():
-            study = pipeline.run(document, Folder(path), pool, options, Log(quiet))
+    options = pipeline.Options(shard=part, retry_failed=retry_failed, report=report)
+    with closing(_pool(dask, jobs)) as pool, study_imports():
+        study = pipeline.run(document, Folder(path), pool, options, Log(quiet))
     return Results(path, None if study.is_file else study.names)
+
+
+def start_workers_for(document: Document) -> None:
+    """Have the workers' parent import a study's libraries, while this process imports the rest and plans."""
+    names = as_list(document.data.get("study"))
+    if names and all(isinstance(name, str) for name in names):
+        with suppress(InputError):  # loading the study reports it, with any other mistakes
+            parent_with(Code.of_files([find_study(document, name) for name in names]).libraries)
 
 
 def _shard(shard: str | None) -> tuple[int, int] | None:
@@ -82,8 +90,10 @@ def _shard(shard: str | None) -> tuple[int, int] | None:
     return int(match[1]), int(match[2])
 
 
-def _pool(dask: Any, jobs: int | None) -> Pool:
+def _pool(dask: Any, jobs: int | None) -> "Pool":
     if dask is None:
+        from simulator.runner.pool import Pool
+
         return Pool(jobs)
     try:
         from simulator.runner.cluster import Cluster

@@ -15,20 +15,21 @@ from simulator.errors import InputError, unknown
 from simulator.measure.reader import Reader, reading
 from simulator.measure.rows import Row, unmatched
 from simulator.measure.summary import summarise
+from simulator.outputs.drawings import bind_drawing
 from simulator.outputs.stored import stored_experiment, write_partial
-from simulator.outputs.write import bind_drawing, write_replicates
+from simulator.outputs.write import write_replicates
 from simulator.plan.experiment import Experiment
 from simulator.report.choose import figures_of
 from simulator.report.panel import Palette
 from simulator.report.tables import tables
-from simulator.runner.hooks import Hooks
 from simulator.runner.pool import usable_cores
 from simulator.runner.replay import Replay, stored_plan
 from simulator.store.folder import Folder, Outputs
 from simulator.store.index import Index
 from simulator.store.record import Record
-from simulator.study.code import study_imports
+from simulator.study.loading import study_imports
 from simulator.validate.config import check_asked
+from simulator.validate.hooks import Hooks
 from simulator.values import file_name, folder_names, grouped, matches
 
 if TYPE_CHECKING:

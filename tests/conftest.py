@@ -14,6 +14,12 @@ def lab(tmp_path):
     made.close()
 
 
+@pytest.fixture
+def no_check(monkeypatch):
+    """Compute no sample again, so that a test shows what another mechanism does by itself."""
+    monkeypatch.setattr("simulator.runner.check.Checker.mismatches", lambda *_: {})
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_pyfunc_call():
     """Workers are reused only while the environment is unchanged, and pytest writes each test's name into it."""

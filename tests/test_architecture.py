@@ -8,9 +8,8 @@ import simulator
 from lab import ROOT
 
 LAYERS = [
-    *["models", "errors", "values", "external.cells", "external.formats", "external.table", "external.estimates"],
-    *["config", "study", "plan", "store", "runner", "measure", "report", "validate", "outputs"],
-    *["pipeline", "results", "external.summarize", "api", "cli", "__main__"],
+    *["models", "errors", "values", "tabular", "config", "study", "plan", "store", "runner", "measure", "adaptive"],
+    *["report", "validate", "outputs", "pipeline", "results", "external", "api", "cli", "__main__"],
 ]
 
 

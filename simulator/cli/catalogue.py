@@ -11,8 +11,9 @@ from simulator.config.locate import named_configs, open_config, shipped_studies
 from simulator.config.schema import schema
 from simulator.errors import PACKAGE, InputError, unknown
 from simulator.plan.calls import SUPPLIED
-from simulator.study.code import MAIN, study_imports
+from simulator.study.code import MAIN
 from simulator.study.function import Function
+from simulator.study.loading import study_imports
 from simulator.study.study import Study, load_files, load_study
 
 WIDTH = 110

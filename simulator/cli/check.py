@@ -6,22 +6,21 @@ from contextlib import closing
 from time import perf_counter
 from typing import Any
 
+from simulator.api import start_workers_for
 from simulator.config.locate import open_config
 from simulator.errors import RunError, listing
-from simulator.measure.catalog import Catalog
-from simulator.outputs.describe import record_of
-from simulator.plan.plan import Plan
+from simulator.pipeline import checked_plan
 from simulator.plan.streams import LARGEST_BLOCK, block_of
+from simulator.runner.check import Checker
 from simulator.runner.dispatch import Dispatcher
-from simulator.runner.hooks import Hooks
 from simulator.runner.log import Log
 from simulator.runner.pool import Pool
-from simulator.runner.trial import try_methods
+from simulator.runner.tasks import Destination, Task, compute
 from simulator.runner.work import Stopped
-from simulator.store.parts import OutcomeType
-from simulator.study.code import study_imports
-from simulator.study.study import load_study
-from simulator.validate.config import check_against, check_names, wanted_outcomes
+from simulator.store.parts import OutcomeType, label_fields
+from simulator.study.loading import study_imports
+from simulator.validate.hooks import Hooks
+from simulator.validate.methods import try_and_check
 from simulator.values import counted, duration, file_size, grouped, text
 
 SAMPLED_CONDITIONS = 24
@@ -34,13 +33,14 @@ def check(config: str, jobs: int | None, replicates: str | None, set: Sequence[s
         document = open_config(config, set, replicates)
         if "table" in document.data:
             raise document.error(("table",), "a table needs no computing, so `simulator run` is its check.")
-        plan = Plan(document, *load_study(document))
-        hooks, dispatcher = Hooks(plan), Dispatcher(plan, pool, Log())
-        hooks.validate()
-        check_names(document, plan.config, plan.study)
-        hooks.add_exact_values()
-        catalog = Catalog.from_trials(plan.experiment, _outcomes(dispatcher))
-        slips = check_against(plan.experiment, record_of(plan).study, catalog)
+        start_workers_for(document)
+        plan = checked_plan(document)
+        Hooks(plan).add_exact_values()
+        dispatcher = Dispatcher(plan, pool, Log())
+        stored: dict[str, list[OutcomeType]] = {method: [] for method in plan.functions.methods}
+        catalog, slips = try_and_check(Checker(dispatcher), stored, "To debug, use `simulator run`.")
+        if catalog is None:
+            raise RunError("Some method gave no outcome when it was tried, or its worker died.")
         seconds, nbytes, failures = _cost(dispatcher)
     conditions = counted(len(plan.design.conditions), "condition")
     print(f"{document.source} is valid: {conditions} of {plan.config.replicates:,} replicates.")
@@ -59,18 +59,9 @@ def check(config: str, jobs: int | None, replicates: str | None, set: Sequence[s
     time = f"{duration(seconds.total() / pool.jobs)} of computing on {counted(pool.jobs, 'core')}"
     print(f"Estimate: {about} {time}, and {file_size(nbytes)} on disk.")
     if total := seconds.total():
-        print(f"The time goes to: {listing((f'{name} {own / total:.0%}' for name, own in seconds.most_common()), 6)}.")
-
-
-def _outcomes(dispatcher: Dispatcher) -> dict[str, list[OutcomeType]]:
-    plan = dispatcher.plan
-    trials = try_methods(dispatcher, list(plan.functions.methods), wanted_outcomes(plan.experiment))
-    for method, trial in trials.items():
-        if trial.failure:
-            raise RunError(f"{method} failed on every replicate that was tried.\n{trial.failure[1].traceback}")
-        if not trial.types:
-            raise RunError(f"{method} could not be tried, because its worker died.")
-    return {method: trial.types for method, trial in trials.items()}
+        print(
+            f"The time goes to: {listing((f'{name} {part / total:.0%}' for name, part in seconds.most_common()), 6)}."
+        )
 
 
 def _cost(dispatcher: Dispatcher) -> tuple[Counter[str], float, list[str]]:
@@ -83,14 +74,15 @@ def _cost(dispatcher: Dispatcher) -> tuple[Counter[str], float, list[str]]:
     nbytes, began = 0.0, perf_counter()
 
     def sample() -> list[Any]:
-        return dispatcher.pool.map(lambda work: dispatcher.call("compute", [work], 0.05, {}, 0, None), sampled)
+        destination = Destination(label_fields(dispatcher.plan.cells), 0, None)
+        return dispatcher.finish([Task(compute, [work], (0.05, destination)) for work in sampled])
 
     first = sample()
     for done in sample() if perf_counter() - began < REPEATED_SECONDS else first:
         if not isinstance(done, Stopped):
             [progress] = done.progress
             scale = replicates / (progress.stop - start) * len(works) / count
-            seconds.update({name: scale * own for name, own in progress.by_function.items()})
+            seconds.update({name: scale * part for name, part in progress.by_function.items()})
             nbytes += scale * progress.nbytes
             failures += filter(None, [progress.failure])
     return seconds, nbytes, failures

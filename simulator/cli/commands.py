@@ -165,6 +165,12 @@ def execute(words: Sequence[str] | None = None) -> int:
         return 130
     except BrokenPipeError:
         return 1
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "can't start new thread" not in str(error):
+            raise
+        cure = "Raise the limit on memory or on processes (`ulimit -v`, `ulimit -u`), or use fewer --jobs."
+        print(f"Error: the run is out of memory or threads. Finished work is stored. {cure}", file=sys.stderr)
+        return 1
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         cure = (

@@ -9,7 +9,7 @@ from simulator.errors import PACKAGE, InputError, unknown
 from simulator.values import as_column, leaves, typed
 
 if TYPE_CHECKING:
-    from simulator.external.table import Table
+    from simulator.tabular.table import Table
 
 # A wheel carries the shipped files inside the package; a checkout has them beside it.
 SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parent
@@ -52,7 +52,7 @@ def _write_out_frames(document: Document) -> None:
     def rows(value: Any) -> Any:
         if not hasattr(value, "columns"):
             return value
-        from simulator.external.table import read_table
+        from simulator.tabular.table import read_table
 
         return table_rows(read_table(value, ()))
 

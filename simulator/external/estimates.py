@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simulator.errors import InputError, unknown
-from simulator.external.table import Table
+from simulator.tabular.table import Table
 from simulator.values import Label, text
 
 Truth = float | str | dict[str, float] | None

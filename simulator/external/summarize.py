@@ -15,9 +15,9 @@ from simulator.config.model import checked
 from simulator.config.write import as_yaml
 from simulator.errors import InputError, unknown
 from simulator.external.estimates import ROLES, Columns, Estimate, Truth, parse_truth, read_estimates
-from simulator.external.table import read_table
 from simulator.measure.catalog import Catalog
-from simulator.outputs.stored import write_all
+from simulator.outputs.stored import replace_outputs
+from simulator.outputs.write import Report
 from simulator.plan.cells import SUMMARY_COLUMNS, Cell
 from simulator.plan.experiment import Experiment
 from simulator.results import Results
@@ -26,6 +26,7 @@ from simulator.store.folder import Folder
 from simulator.store.index import Index
 from simulator.store.parts import OutcomeType, Provenance, Rows, label_fields
 from simulator.store.record import Record, StudyDescription
+from simulator.tabular.table import read_table
 from simulator.validate.config import check_against, check_names
 from simulator.values import as_list, describe, digest, grouped, plain, text
 
@@ -240,4 +241,4 @@ def _store(experiment: Experiment, record: Record, pieces: list[Rows], folder: F
         missing = [rows for rows in pieces if index.missing(rows.cell, 0, rows.stop)]
         for method, own in grouped(missing, lambda rows: rows.cell.method).items():
             index.write(own, fields[method], Provenance(), folder.scratch)
-        write_all(folder, experiment, record, index, None, report)
+        replace_outputs(folder, experiment, record, index, Report() if report else None)

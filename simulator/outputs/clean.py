@@ -12,7 +12,7 @@ from simulator.store.clean import delete_other_shelves, delete_superseded
 from simulator.store.folder import Folder
 from simulator.store.index import Index
 from simulator.store.record import Record
-from simulator.study.code import study_imports
+from simulator.study.loading import study_imports
 from simulator.study.study import load_study
 
 

@@ -8,19 +8,16 @@ from typing import Any
 from simulator.config.model import checked, entries
 from simulator.errors import InputError, RunError
 from simulator.measure.kinds import KINDS
-from simulator.measure.reader import reading
-from simulator.measure.summary import summarise
-from simulator.outputs.write import write_replicates, write_report, write_summary
+from simulator.outputs.write import Report, write_outputs
 from simulator.plan.cells import Cell
 from simulator.plan.experiment import Experiment
 from simulator.report.layout import FIGURE_KINDS
-from simulator.runner.hooks import Hooks
-from simulator.runner.pool import usable_cores
 from simulator.runner.replay import is_as_stored, stored_plan
 from simulator.store.folder import PARTIAL, Folder, Outputs
 from simulator.store.index import Index
 from simulator.store.record import Record, to_json
-from simulator.study.code import study_imports
+from simulator.study.loading import study_imports
+from simulator.validate.hooks import Hooks
 from simulator.values import describe, grouped
 
 
@@ -70,21 +67,16 @@ def rebuild(folder: Folder) -> Folder:
                 if index.missing(cell, 0, cell.replicates):
                     cure = "Run the config again to compute them. Nothing has been changed."
                     raise RunError(f"Stored replicates of {cell} are missing or damaged. {cure}")
-            write_all(folder, experiment, record, index, hooks, has_report=True)
+            replace_outputs(folder, experiment, record, index, Report(hooks))
     return folder
 
 
-def write_all(
-    folder: Folder, experiment: Experiment, record: Record, index: Index, hooks: Hooks | None, has_report: bool
+def replace_outputs(
+    folder: Folder, experiment: Experiment, record: Record, index: Index, report: Report | None
 ) -> None:
     """Give a locked folder new outputs from replicates that are all stored."""
     outputs = Outputs(folder.scratch / "outputs")
-    with reading(experiment, index, usable_cores()) as reader:
-        summary = summarise(experiment, reader)
-        record = write_summary(outputs, experiment, record, summary, reader, folder.shown)
-        if has_report:
-            record = write_report(outputs, experiment, record, summary, reader, hooks)
-    write_replicates(outputs, index, experiment.cells)
+    record = write_outputs(outputs, experiment, record, index, folder.shown, report)
     record = replace(record, figures={})  # a run must not keep them, since the study's drawings may have been edited
     folder.finish(outputs, record, experiment.cells + experiment.added)
 
@@ -99,31 +91,25 @@ def write_partial(folder: Folder, outputs: Outputs, has_report: bool) -> tuple[E
         experiment, hooks = stored_experiment(folder, record, may_load_study=False)
     if has_report:
         experiment, hooks = stored_experiment(folder, record, may_load_study=True)
-    index, cells = Index(folder.parts, {cell.shelf for cell in experiment.cells}), experiment.cells
-    wanted = {cell: cell.replicates for cell in cells}
-    for cell in cells:
-        cell.replicates = next((start for start, _ in index.missing(cell, 0, cell.replicates)), cell.replicates)
-    progress = [_progress(own, wanted) for own in grouped(cells, lambda cell: cell.condition).values()]
+    index, cells = Index(folder.parts, {cell.shelf for cell in experiment.cells}), []
+    wanted = {cell.id: cell.replicates for cell in experiment.cells}
+    for cell in experiment.cells:
+        gaps = index.missing(cell, 0, cell.replicates)
+        cells.append(replace(cell, replicates=gaps[0][0]) if gaps else cell)
+    experiment = replace(experiment, cells=cells)
+    progress = [_progress(alike, wanted) for alike in grouped(cells, lambda cell: cell.condition).values()]
     done = sum(cell.replicates for cell in cells) / sum(wanted.values())
     note = f"These results are partial: they use the first {done:.0%} of the replicates, and the run has not finished."
     record = replace(record, status="partial", progress=progress, run_notes=[note])
-    with reading(experiment, index, usable_cores()) as reader:
-        summary = summarise(experiment, reader, is_partial=True)
-        record = write_summary(outputs, experiment, record, summary, reader, folder.shown)
-        if has_report:
-            try:
-                record = write_report(outputs, experiment, record, summary, reader, hooks)
-            except InputError:  # a figure needs an outcome that no replicate has given yet
-                plain = replace(experiment, config=experiment.config.model_copy(update={"figures": []}))
-                record = write_report(outputs, plain, record, summary, reader, hooks)
+    record = write_outputs(outputs, experiment, record, index, folder.shown, Report(hooks) if has_report else None)
     outputs.write("run.json", to_json(replace(record, outputs=dict(outputs.checksums)).fields(), 1))
     return experiment, index
 
 
-def _progress(cells: list[Cell], wanted: dict[Cell, int]) -> dict[str, Any]:
+def _progress(cells: list[Cell], wanted: dict[tuple[int, str], int]) -> dict[str, Any]:
     """How far a condition's slowest method has got."""
     return {
         "condition": describe(cells[0].levels) or "the only condition",
         "stored": min(cell.replicates for cell in cells),
-        "wanted": wanted[cells[0]],
+        "wanted": wanted[cells[0].id],
     }

@@ -1,42 +1,82 @@
 """Write the summary, the replicates and the report into a folder of new outputs."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from simulator.errors import first_function
+from simulator.errors import InputError, first_function
 from simulator.measure import claims
 from simulator.measure.incidents import IncidentTotal, incident_totals
 from simulator.measure.ranking import rank
-from simulator.measure.reader import Reader
-from simulator.measure.rows import narrow
-from simulator.measure.summary import Summary, summary_table
+from simulator.measure.reader import Reader, reading
+from simulator.measure.summary import Summary, summarise, summary_table
+from simulator.outputs.drawings import bind_drawing
+from simulator.outputs.summary import summary_csv, summary_parquet
 from simulator.plan.cells import Cell
 from simulator.plan.experiment import Experiment
-from simulator.report import exports
-from simulator.report.choose import Drawing, figures_of
+from simulator.report.choose import figures_of
 from simulator.report.figure_set import Shown, figure_set
 from simulator.report.findings import findings, place_of, subject_of
 from simulator.report.notes import notes
 from simulator.report.tables import overview, tables
 from simulator.report.words import Words
-from simulator.runner.hooks import Hooks
-from simulator.runner.log import replay_command
+from simulator.runner.log import Log, replay_command
+from simulator.runner.pool import usable_cores
 from simulator.store.folder import Folder, Outputs
 from simulator.store.index import Index
 from simulator.store.record import Record
 from simulator.store.view import build_view
+from simulator.validate.hooks import Hooks
 
 
-def write_summary(
+class Report(NamedTuple):
+    """Asks for a report."""
+
+    hooks: Hooks | None = None  # without them, the study's own drawings are left out
+    earlier: Folder | None = None  # the figures that it has are taken from there
+
+
+def write_outputs(
+    outputs: Outputs,
+    experiment: Experiment,
+    record: Record,
+    index: Index,
+    folder: Path,
+    report: Report | None,
+    cores: int | None = None,
+    log: Log | None = None,
+) -> Record:
+    """Write all the outputs of some stored replicates, and return the record with what was found.
+
+    `folder` is for printed commands. A partial record gets no `replicates/`, and leaves out what it cannot have yet.
+    """
+    is_partial, log = record.status == "partial", log or Log(quiet=True)
+    with reading(experiment, index, cores or usable_cores()) as reader:
+        log.step("Summarising the replicates")
+        summary = summarise(experiment, reader, is_partial=is_partial)
+        record = _write_summary(outputs, experiment, record, summary, reader, folder)
+        if report:
+            log.step("Writing the report")
+            try:
+                record = _write_report(outputs, experiment, record, summary, reader, report)
+            except InputError:  # a figure needs an outcome that no replicate has given yet
+                if not is_partial:
+                    raise
+                plain = replace(experiment, config=experiment.config.model_copy(update={"figures": []}))
+                record = _write_report(outputs, plain, record, summary, reader, report)
+    if not is_partial:
+        write_replicates(outputs, index, experiment.cells)
+    log.end_steps()
+    return record
+
+
+def _write_summary(
     outputs: Outputs, experiment: Experiment, record: Record, summary: Summary, reader: Reader, folder: Path
 ) -> Record:
-    """Write the summary's files, and return the record with what was found. `folder` is for printed commands."""
     columns = summary_table(experiment, summary.rows)
-    outputs.write("summary.csv", exports.summary_csv(columns))
-    outputs.write("summary.parquet", exports.summary_parquet(columns))
+    outputs.write("summary.csv", summary_csv(columns))
+    outputs.write("summary.parquet", summary_parquet(columns))
     incidents = incident_totals(reader.index, experiment.cells)
     words = Words(experiment.config.labels)
     verdicts = claims.judge(
@@ -70,27 +110,20 @@ def write_replicates(outputs: Outputs, index: Index, cells: list[Cell]) -> None:
     outputs.add(build_view(index, cells, outputs.path / "replicates"))
 
 
-def write_report(
-    outputs: Outputs,
-    experiment: Experiment,
-    record: Record,
-    summary: Summary,
-    reader: Reader,
-    hooks: Hooks | None,
-    earlier: Folder | None = None,
+def _write_report(
+    outputs: Outputs, experiment: Experiment, record: Record, summary: Summary, reader: Reader, report: Report
 ) -> Record:
-    """Write the page, figures and tables, and return the record with its figures, and notes on any that is not drawn.
-
-    Without `hooks`, the study's own drawings are left out. Figures that the `earlier` folder has are taken from there.
-    """
+    """Write the page, figures and tables, and return the record with its figures and notes on those not drawn."""
     from simulator.report.page import figure_name, report_files
 
+    hooks, earlier = report
     layouts, stored = figures_of(experiment, reader.catalog, summary.rows), earlier.record() if earlier else None
     figures = figure_set(
         experiment, record, layouts, reader, partial(bind_drawing, hooks), partial(_stored_figure, earlier, stored)
     )
     problems = [f"Figure {i} is not drawn. {layout.problem}" for i, layout in enumerate(layouts, 1) if layout.problem]
-    listed = {own.key: [figure_name(i, own), own.title, own.caption] for i, own in enumerate(figures, 1) if own.files}
+    drawn = [(number, figure) for number, figure in enumerate(figures, 1) if figure.files]
+    listed = {figure.key: [figure_name(number, figure), figure.title, figure.caption] for number, figure in drawn}
     record = replace(record, notes=record.notes + problems, figures=listed)
     for name, content in report_files(
         experiment, record, figures, tables(experiment.config, summary.rows, rank(summary.rows))
@@ -109,14 +142,3 @@ def _stored_figure(folder: Folder | None, record: Record | None, key: str) -> Sh
     return Shown(
         key, title, caption, {extension: (folder.path / name).read_bytes() for extension, name in names.items()}
     )
-
-
-def bind_drawing(hooks: Hooks | None, drawing: Drawing) -> tuple[Callable[[Any], None] | None, str]:
-    """A study's drawing bound to one condition, or None if it cannot be drawn; and the facts for its caption."""
-    if hooks is None:
-        return None, "It needs the study file as it was for this run."
-    cells = [cell for cell in hooks.plan.cells if cell.matches(drawing.settings.filter)]
-    if not (cells := narrow(cells, drawing.settings.at, Cell.label)):
-        return None, "Its filter matches no results."
-    draw, cell = hooks.drawing(drawing.name, cells)
-    return draw, f"Drawn for {Words(hooks.plan.config.labels).settings(cell.levels)}." if cell.levels else ""

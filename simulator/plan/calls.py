@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from simulator.plan.cells import Cell
 
-SUPPLIED = ("rng", "batch", "prepared")  # the arguments that the engine gives, and a config cannot
+SUPPLIED = ("rng", "batch", "prepared", "replicate")  # the arguments that the engine gives, and a config cannot
 
 
 class Call(NamedTuple):
@@ -14,6 +14,12 @@ class Call(NamedTuple):
     arguments: dict[str, Any]
     supplied: tuple[str, ...]  # which of SUPPLIED it takes
     stream: str
+    replicates: int  # the most that the config asks for
+    is_vectorised: bool  # it is for a block of replicates
+
+    def takes(self, name: str) -> bool:
+        """Whether it takes one of SUPPLIED."""
+        return name in self.supplied
 
 
 class Generation(NamedTuple):
@@ -27,7 +33,7 @@ class Generation(NamedTuple):
     @property
     def is_vectorised(self) -> bool:
         """Whether one call makes a block of replicates."""
-        return "batch" in self.generate.supplied
+        return self.generate.is_vectorised
 
 
 class Analysis(NamedTuple):
@@ -36,3 +42,4 @@ class Analysis(NamedTuple):
     cell: Cell
     method: Call
     score: Call | None
+    reserved: tuple[str, ...]  # the other columns of its method's table, whose names an outcome cannot have

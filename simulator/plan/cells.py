@@ -11,7 +11,7 @@ SUMMARY_COLUMNS = (
 )
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Cell:
     """One method, with one value of each of its options, in one condition."""
 
@@ -23,10 +23,15 @@ class Cell:
     shelf: str  # the folder of stored parts that share this cell's code, seed and library versions
     key: str  # identifies the cell's replicates on that shelf
     stream: str  # cells with the same stream share their random numbers
-    replicates: int
+    replicates: int  # how many of its first replicates count
     exact: dict[str, float] = field(default_factory=dict)
     determined: list[str] = field(default_factory=list)  # derived factors and labels, which follow the other factors
     is_added: bool = False  # by the search for a crossing, and only for that
+
+    @property
+    def id(self) -> tuple[int, str]:
+        """The same for a cell and those made from it with another shelf, number of replicates or exact values."""
+        return self.condition, self.key
 
     @property
     def labels(self) -> dict[str, Label]:

@@ -102,7 +102,7 @@ class Design:
             self.levels.limit(len(rows) * len(crossed), MAX_CONDITIONS, place)
             return [row | own for row in rows for own in crossed]
         for name in grid:
-            if not self._is_taken(name) and not self._is_used_in_expressions(name):
+            if not (self._is_taken(name) or self._is_used_in_expressions(name) or name in SUPPLIED):
                 message = f"nothing in {self.study_name} that this config runs takes it"
                 message += f": {unknown('factor', name, self.parameters)}"
                 self.mistakes.add(self.document.error((*place, name), message))

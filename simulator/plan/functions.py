@@ -1,9 +1,12 @@
 """The functions of the study that a config runs, and the identity of their code."""
 
+from pathlib import Path
+
 from simulator.config.document import Document
 from simulator.config.model import Config, entries
 from simulator.errors import Mistakes, unknown
 from simulator.plan import streams
+from simulator.study.dependencies import Surroundings
 from simulator.study.fingerprint import Fingerprinter
 from simulator.study.function import Function
 from simulator.study.libraries import Versions
@@ -33,9 +36,11 @@ class Functions:
 
         shown = [name for key in ("measures", "figures") for _, name, _ in entries(key, getattr(config, key))]
         names = [name for name in dict.fromkeys([*HOOKS, *self.methods, *shown]) if study.has(name)]
-        self._fingerprinter = (
-            Fingerprinter(study.code, names) if study.is_file else LiveFingerprinter(study.names, study.code)
-        )
+        self._fingerprinter: Fingerprinter | LiveFingerprinter
+        if study.is_file:
+            self._fingerprinter = Fingerprinter(study.code, names, study.loaded)
+        else:
+            self._fingerprinter = LiveFingerprinter(study.names, study.code)
         self.fingerprints = {name: self._fingerprinter.of_function(name) for name in names}
         self.code_hash = self._fingerprinter.of_everything()
         if isinstance(self._fingerprinter, LiveFingerprinter):
@@ -45,15 +50,26 @@ class Functions:
                 message = f"the functions cannot be sent to workers ({error}). Put the study in a .py file."
                 raise document.error(("study",), message) from None
 
+        self.depends = {name: self._state_of(document, number, name) for number, name in enumerate(config.depends)}
         installed = Versions()
         self.versions: dict[str, str] = {}
         self.shelves: dict[str, str] = {}
         for name in self.methods:
             used = [self.fingerprints[function.name] for function in self.behind(name)]
             versions = installed.of(library for fingerprint in used for library in fingerprint.libraries)
-            code = [fingerprint.digest for fingerprint in used]
+            code = [*(fingerprint.digest for fingerprint in used), *sorted(self.depends.items())]
             self.shelves[name] = f"{file_name(name)}-{digest(streams.VERSION, name, config.seed, code, versions)}"
             self.versions |= versions
+
+    def _state_of(self, document: Document, number: int, name: str) -> str:
+        """A hash of an entry of `depends`."""
+        surroundings, path = Surroundings(str(document.folder)), document.folder / Path(name).expanduser()
+        if name.startswith("$"):
+            return surroundings.state(f"variable {name[1:]}")
+        if not path.exists():
+            cure = "A path is relative to the config, and a variable is written $NAME."
+            self.mistakes.add(document.error(("depends", number), f"there is no file or folder {path}. {cure}"))
+        return surroundings.state(f"{'tree' if path.is_dir() else 'file'} {path}")
 
     def behind(self, method: str) -> list[Function]:
         """The functions that a method's outcomes come from."""

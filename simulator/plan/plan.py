@@ -1,10 +1,12 @@
 """Bind a config to its study: every cell, how to compute it, and under which identity it is stored."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import NamedTuple
 
 from simulator.config.document import Document, Place
 from simulator.config.model import Config
-from simulator.errors import InputError
+from simulator.errors import InputError, Mistakes
 from simulator.plan.calls import SUPPLIED, Analysis, Call, Generation
 from simulator.plan.cells import Cell
 from simulator.plan.design import Design, Variant
@@ -13,7 +15,16 @@ from simulator.plan.functions import Functions
 from simulator.plan.levels import Setting, arguments_for, identities, typable_defaults
 from simulator.study.function import Function
 from simulator.study.study import Study
-from simulator.values import Label, digest
+from simulator.values import Label, digest, grouped
+
+
+class _Planned(NamedTuple):
+    """How a cell is filled."""
+
+    variant: Variant
+    setting: Setting
+    method: Call
+    score: Call | None
 
 
 class Plan:
@@ -29,22 +40,49 @@ class Plan:
         self.functions = Functions(document, config, study)
         self.design = Design(document, config, self.functions, study.name)
         self.generations: list[Generation] = []  # by condition
-        self.settings: dict[Cell, Setting] = {}
-        self.analyses: dict[Cell, Analysis] = {}
         self.added: list[Cell] = []  # by the searches for crossings
         self._common, self._determined = self.design.common(), [*self.design.derived_factors, *self.design.labels]
         self._conditions: list[tuple[Setting, dict[str, Label]]] = []  # each with its labels
-        self._variants: dict[Cell, Variant] = {}
+        self._planned: dict[tuple[int, str], _Planned] = {}  # by a cell's id
         self._added_conditions: dict[str, int] = {}
-        self._added_cells: dict[tuple[int, str], Cell | None] = {}
-        self.cells = [cell for condition in self.design.conditions for cell in self._configured_cells(condition)]
+        self._added_cells: dict[tuple[int, str], int | None] = {}  # the place in `added`, if the cell is possible
+        self._reserved = {
+            name: (*self.design.factors, *{option for variant in variants for option in variant.options}, "replicate")
+            for name, variants in grouped(self.design.variants, lambda variant: variant.method.name).items()
+        }
+        self._mistakes = Mistakes()
+        with self._mistakes:
+            self.cells = [cell for condition in self.design.conditions for cell in self._configured_cells(condition)]
+        self._places = {cell.id: place for place, cell in enumerate(self.cells)}  # in `cells`, or else in `added`
         for method in self.functions.methods.keys() - {cell.method for cell in self.cells}:
             raise document.error(("exclude",), f"this leaves nothing for {method} to do.")
 
     @property
     def experiment(self) -> Experiment:
         """What the summary needs of the plan."""
-        return Experiment(self.document, self.config, self.cells, self.study, self.added)
+        return Experiment(self.document, self.config, list(self.cells), self.study, list(self.added))
+
+    def analysis(self, cell: Cell) -> Analysis:
+        """How to fill a cell."""
+        planned = self._planned[cell.id]
+        return Analysis(cell, planned.method, planned.score, self._reserved[cell.method])
+
+    def setting(self, cell: Cell) -> Setting:
+        """All of a cell's levels."""
+        return self._planned[cell.id].setting
+
+    def update(self, cells: Iterable[Cell]) -> None:
+        """Put some cells in the place of those with the same ids."""
+        for cell in cells:
+            (self.added if cell.is_added else self.cells)[self._places[cell.id]] = cell
+
+    def use_shelves(self, shelves: dict[str, str]) -> None:
+        """Give some methods other shelves, and begin again from what the config asks for."""
+        self.added, self._added_cells = [], {}
+        for place, cell in enumerate(self.cells):
+            shelf = shelves.get(cell.method, cell.shelf)
+            if (shelf, self.config.replicates) != (cell.shelf, cell.replicates):
+                self.cells[place] = replace(cell, shelf=shelf, replicates=self.config.replicates)
 
     def _add_condition(self, condition: Setting) -> int:
         """Its labels cover every factor. One that it leaves out shows its default, if that is a single value."""
@@ -79,9 +117,10 @@ class Plan:
         return [] if None in found else [cell for cell in found if cell]
 
     def _cell_at(self, cell: Cell, name: str, value: float, is_possible: Callable[[list[Cell]], bool]) -> Cell | None:
-        design, variant = self.design, self._variants[cell]._replace(only={})
-        given = {n: own for n, own in self._conditions[cell.condition][0].items() if n not in self._determined}
-        level = design.levels.level(name, value, ("design", name), design.takers)
+        design, variant = self.design, self._planned[cell.id].variant._replace(only={})
+        given = {n: level for n, level in self._conditions[cell.condition][0].items() if n not in self._determined}
+        typed = float(value) if self.has_floats(name) else value
+        level = design.levels.level(name, typed, ("design", name), design.takers)
         if name in self._determined:
             return None
         if name in design.factors:
@@ -90,17 +129,23 @@ class Plan:
             variant = variant._replace(options=variant.options | {name: level})
         if (condition := design.completed(given)) is None:
             return None
-        if (identity := digest({n: own.identity for n, own in condition.items()})) not in self._added_conditions:
+        if (identity := digest({n: level.identity for n, level in condition.items()})) not in self._added_conditions:
             self._added_conditions[identity] = self._add_condition(condition)
         number = self._added_conditions[identity]
-        key = (number, digest(variant.method.name, {n: own.identity for n, own in variant.options.items()}))
+        key = (number, digest(variant.method.name, {n: level.identity for n, level in variant.options.items()}))
         if key not in self._added_cells:
-            added = self._cell(number, variant)
-            self._added_cells[key] = added if added and is_possible([added]) else None
-            if added and self._added_cells[key]:
-                added.shelf, added.replicates, added.is_added = cell.shelf, 0, True
-                self.added.append(added)
-        return self._added_cells[key]
+            self._added_cells[key] = None
+            if (added := self._cell(number, variant)) and is_possible([added]):
+                self._added_cells[key] = self._places[added.id] = len(self.added)
+                self.added.append(replace(added, shelf=cell.shelf, replicates=0, is_added=True))
+        return None if (place := self._added_cells[key]) is None else self.added[place]
+
+    def has_floats(self, name: str) -> bool:
+        """Whether a factor or option is continuous: a level was typed as a float, or a function wants one."""
+        settings = [*self.design.conditions, *(variant.options for variant in self.design.variants)]
+        if any(setting[name].is_float for setting in settings if name in setting):
+            return True
+        return any(function.takes(name) and function.wants_float(name) for function in self.functions.simulating)
 
     def _generation(self, condition: Setting) -> Generation:
         prepare, prepare_key, functions = None, "", self.functions
@@ -123,7 +168,7 @@ class Plan:
         data_stream, analysing = generation.generate.stream, [method, *functions.scorers]
         stream = self._stream([method], variant.options, f"{data_stream} method {method.name}")
         options = {name: level.label for name, level in variant.options.items()}
-        values = {name: own for f in (*analysing, *functions.makers) for name, own in typable_defaults(f).items()}
+        values = {name: value for f in (*analysing, *functions.makers) for name, value in typable_defaults(f).items()}
         for name, level in setting.items():
             values.pop(name, None)
             if level.value != level.label or not (name in labels or name in options):
@@ -141,16 +186,15 @@ class Plan:
             determined=self._determined,
         )
         score = self._call(functions.score, setting, f"{data_stream} score", variant.place) if functions.score else None
-        self.analyses[cell] = Analysis(cell, self._call(method, setting, stream, variant.place), score)
-        self.settings[cell], self._variants[cell] = setting, variant
+        self._planned[cell.id] = _Planned(variant, setting, self._call(method, setting, stream, variant.place), score)
         return cell
 
     def _stream(self, functions: list[Function], setting: Setting, purpose: str) -> str:
-        levels = {name: own for name, own in identities(functions, setting).items() if name not in self._common}
+        levels = {name: level for name, level in identities(functions, setting).items() if name not in self._common}
         return digest(self.config.seed, levels, purpose)
 
     def _call(self, function: Function, setting: Setting, stream: str, place: Place) -> Call:
-        offered = ["rng"]
+        offered = ["rng"] if function is self.functions.prepare else ["rng", "replicate"]
         if function is self.functions.generate:
             offered.append("batch")
         if self.functions.prepare not in (None, function):
@@ -164,9 +208,13 @@ class Plan:
                         f" Each entry of the design needs it; to cross a table, write {{scenarios: FILE, {name}: ...}}."
                     )
                 if name in SUPPLIED:
-                    cure = "Only `generate` gets `batch`, and `prepared` needs a `prepare` function."
-                raise self.document.error(place, f"{function.name} needs the argument '{name}'. {cure}")
-        return Call(function.name, arguments, tuple(name for name in offered if name in function.parameters), stream)
+                    cure = (
+                        "Only `generate` gets `batch`, `prepare` gets no `replicate`, and `prepared` needs `prepare`."
+                    )
+                self._mistakes.add(self.document.error(place, f"{function.name} needs the argument '{name}'. {cure}"))
+        supplied = tuple(name for name in offered if name in function.parameters)
+        is_vectorised = "batch" in self.functions.generate.parameters
+        return Call(function.name, arguments, supplied, stream, self.config.replicates, is_vectorised)
 
 
 def _key(functions: list[Function], setting: Setting, *more: str) -> str:

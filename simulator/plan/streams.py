@@ -1,11 +1,8 @@
 """Random numbers from identity: which block a replicate is in, and that block's generator."""
 
-import hashlib
-from functools import cached_property
-from typing import Any
-
 import numpy as np
-from numpy.random.bit_generator import ISpawnableSeedSequence
+
+from simulator.study.generators import Seed
 
 VERSION = 1  # stored work is reused only under the same version; a seed's numbers are promised not to change
 FIRST_BLOCK = 128
@@ -31,32 +28,9 @@ def largest_block(bytes_each: int) -> int:
     return min(LARGEST_BLOCK, 1 << (fitting.bit_length() - 1))
 
 
-class _Seed(ISpawnableSeedSequence):
-    """Seeds a generator straight from a hash, in a third of the time that SeedSequence takes."""
-
-    def __init__(self, identity: str) -> None:
-        self.hash = hashlib.shake_128(identity.encode())
-
-    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
-        return np.ndarray(n_words, dtype, self.hash.digest(8 * n_words))
-
-    @cached_property
-    def _parent(self) -> np.random.SeedSequence:
-        return np.random.SeedSequence(self.generate_state(8).tolist())
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._parent, name)
-
-    def spawn(self, n_children: int) -> Any:
-        return self._parent.spawn(n_children)
-
-    def __reduce__(self) -> Any:
-        return self._parent.__reduce__()
-
-
 def generator(stream: str, block: int | str) -> np.random.Generator:
     """The generator of the block that starts at this replicate."""
-    return np.random.Generator(np.random.SFC64(_Seed(f"{stream}:{block}")))  # type: ignore[arg-type]
+    return np.random.Generator(np.random.SFC64(Seed(f"{stream}:{block}")))  # type: ignore[arg-type]
 
 
 def words_drawn(rng: np.random.Generator) -> int:

@@ -6,8 +6,8 @@ from typing import Any
 
 from simulator.config.document import Document, Place
 from simulator.config.locate import table_rows
-from simulator.external.cells import folded
-from simulator.external.table import read_table
+from simulator.tabular.cells import folded
+from simulator.tabular.table import read_table
 
 
 def design_rows(

@@ -88,7 +88,8 @@ def likely_slips(rows: list[Row], catalog: Catalog) -> Iterator[str]:
     yield from _misspelt_outcomes(rows, catalog)
     yield from _text_without_a_mean(rows, catalog)
     yield from _shared_truths(rows)
-    spreads = [row.estimate.has_spread for row in rows if row.estimate.used > 1 and not row.estimate.is_share]
+    single = [row for row in rows if not row.rival]  # two methods may well agree
+    spreads = [row.estimate.has_spread for row in single if row.estimate.used > 1 and not row.estimate.is_share]
     if spreads and not any(spreads) and not any(0 < row.estimate.value < 1 for row in rows if row.estimate.is_share):
         if not all(row.base.inputs in (("interval",), ("se",)) for row in rows):  # a known SE is constant
             yield "Every replicate gave the same outcomes. Does the study draw random numbers?"

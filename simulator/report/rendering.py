@@ -1,11 +1,11 @@
 """Turn figures into PNG and PDF files, on several cores where that is safe."""
 
 import io
-import os
-import pickle
+import multiprocessing
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 
 from fontTools import subset
@@ -13,6 +13,8 @@ from matplotlib.backends import backend_agg, backend_pdf  # noqa: F401 (once, an
 from matplotlib.figure import Figure
 
 Files = dict[str, bytes]  # by extension
+
+_FIGURES: list[Figure] = []
 
 
 @contextmanager
@@ -29,16 +31,21 @@ def _without_layout_tables() -> Iterator[None]:
 @_without_layout_tables()
 def files_of(figures: list[Figure], cores: int) -> list[Files]:
     """The files of some figures. On Linux, copies of this process each take a share of them."""
-    count = max(1, min(cores, len(figures))) if sys.platform == "linux" else 1
-    waiting = [_in_a_fork(figures[first::count]) for first in range(1, count)]
-    found: list[Files] = [{}] * len(figures)
+    count = min(cores, len(figures))
+    if count < 2 or sys.platform != "linux" or multiprocessing.current_process().daemon:
+        return list(map(_files, figures))
+    _FIGURES[:] = figures  # forks inherit them, and many cannot be pickled
     try:
-        found[::count] = map(_files, figures[::count])
+        with ProcessPoolExecutor(count, multiprocessing.get_context("fork")) as pool:
+            with warnings.catch_warnings(action="ignore"):  # of other threads, whose locks matplotlib does not need
+                found = pool.map(_files_of_number, range(len(figures)))
+            return list(found)
     finally:
-        shares = [wait() for wait in waiting]
-    for first, share in enumerate(shares, 1):
-        found[first::count] = share or map(_files, figures[first::count])
-    return found
+        _FIGURES.clear()
+
+
+def _files_of_number(number: int) -> Files:
+    return _files(_FIGURES[number])
 
 
 def _files(figure: Figure) -> Files:
@@ -48,26 +55,3 @@ def _files(figure: Figure) -> Files:
         figure.set_layout_engine("none")  # lay out once, not for each format
         found[extension] = buffer.getvalue()
     return found
-
-
-def _in_a_fork(figures: list[Figure]) -> Callable[[], list[Files] | None]:
-    """Begin some figures' files. Returns a function that waits for them, and gives None if anything went wrong."""
-    reading, writing = os.pipe()
-    with warnings.catch_warnings(action="ignore"):  # of other threads, whose locks matplotlib does not need
-        child = os.fork()
-    if child == 0:
-        try:
-            os.close(reading)
-            with open(writing, "wb") as pipe:
-                pickle.dump(list(map(_files, figures)), pipe)
-            os._exit(0)
-        finally:
-            os._exit(1)
-    os.close(writing)
-
-    def wait() -> list[Files] | None:
-        with open(reading, "rb") as pipe:
-            sent = pipe.read()
-        return pickle.loads(sent) if os.waitpid(child, 0)[1] == 0 else None
-
-    return wait

@@ -5,8 +5,8 @@ from functools import cache
 
 from pylatexenc.latexencode import UnicodeToLatexEncoder
 
-from simulator.report.exports import csv_bytes
 from simulator.report.tables import Entry, Table
+from simulator.tabular.write import csv_bytes
 
 PAGE_POINTS, PAGE_LINES = 345, 36  # what a default `article` holds
 PADDING = 6  # points, for each column

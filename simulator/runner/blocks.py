@@ -6,71 +6,78 @@ import numpy as np
 
 from simulator.errors import InputError
 from simulator.plan.cells import Cell
-from simulator.plan.streams import FIRST_BLOCK
-from simulator.runner.compare import TIMING, values_of
-from simulator.runner.dispatch import Dispatcher
-from simulator.runner.work import Stopped, Work
+from simulator.plan.streams import FIRST_BLOCK, block_of
+from simulator.runner.check import TIMING, Checker
+from simulator.runner.compare import values_of
+from simulator.runner.tasks import Task, recompute
+from simulator.runner.work import Stopped
 from simulator.store.index import Index
-from simulator.store.parts import Types
 
-REPLICATES = 16 * FIRST_BLOCK  # that are looked at; their blocks have one size
+REPLICATES = 64 * FIRST_BLOCK  # that are looked at
 OUTCOMES = 8
-EXTRA_SECONDS = 5  # for the replicates that a short run lacks
+EXTRA_SECONDS = {REPLICATES: 0.1, 2 * FIRST_BLOCK: 5}  # that a short run may take, to have so many replicates
 SURPRISE = 25  # independent replicates pass the limit with a chance of about exp(-25)
 
 
-def require_independent(dispatcher: Dispatcher, index: Index, cell: Cell, types: Types) -> None:
-    """Compare the blocks of a cell's first replicates, in its first outcomes. A short run gets a second block."""
-    spans, names = index.held(cell), [name for name in types if name != TIMING][:OUTCOMES]
-    if not spans or (size := min(spans[0].largest_block, FIRST_BLOCK)) == 1:
-        return
-    columns = (index.read(cell, name, 0, 0, min(cell.replicates, REPLICATES)) for name in names)
-    if cell.replicates < (enough := 2 * FIRST_BLOCK) and enough * spans[0].cost.replicate < EXTRA_SECONDS:
-        work = Work(dispatcher.plan.generations[cell.condition], (dispatcher.plan.analyses[cell],), 0, enough)
-        if not isinstance(rows := dispatcher.call("recompute", [work], False), Stopped):
-            columns = (values_of(rows[0], name, 0, rows[0].stop)[0] for name in names)
-    for name, values in zip(names, columns, strict=True):
-        if values.dtype != float or np.isnan(values).all():
-            continue
-        blocks = (present := np.flatnonzero(values == values)) // size
-        _, position, counts = np.unique(values[present], return_inverse=True, return_counts=True)
-        if _repeat_within_blocks(blocks, position, counts):
-            raise InputError(
-                f"The replicates of {cell} are not independent: values of '{name}' repeat within the batches of "
-                "`generate`. Draw each replicate anew, and resample along the axis of its observations."
-            )
-        if _groups_differ(present % size, position, counts):
-            raise InputError(
-                f"The replicates of {cell} are not independent: '{name}' depends on a replicate's place in its batch. "
-                "Does one of the draws in `generate` have a fixed seed? Draw only from `rng`."
-            )
-        if _groups_differ(blocks, position, counts):
-            raise InputError(
-                f"The replicates of {cell} are not independent: '{name}' differs between batches. In `generate` and in "
-                "methods, give every draw the `batch` axis, as in rng.normal(size=(batch, n)) or "
-                "rng.permuted(x, axis=1). Draw what stays fixed in `prepare`."
-            )
+def require_independent(checker: Checker, index: Index, cells: list[Cell]) -> None:
+    """Compare the blocks of some cells' first replicates, in their first outcomes."""
+    dispatcher = checker.dispatcher
+    spans = {cell: index.held(cell)[0] for cell in cells if index.held(cell) and not _takes_replicate(checker, cell)}
+    spans = {cell: span for cell, span in spans.items() if span.largest_block > 1}
+    short = []
+    for cell, span in spans.items():
+        affordable = (count for count, seconds in EXTRA_SECONDS.items() if count * span.cost.replicate < seconds)
+        if (count := next(affordable, 0)) > cell.replicates and not span.incidents:
+            short += [work._replace(stop=count) for work in dispatcher.whole_conditions([cell])]
+    [result] = dispatcher.finish([Task(recompute, short)]) if short else [[]]
+    longer = {} if isinstance(result, Stopped) else {rows.cell.id: rows for [rows] in result}
+    for cell, span in spans.items():
+        names = [name for name in span.part.types if name not in (TIMING, *checker.noisy[cell.method])]
+        for name in names[:OUTCOMES]:
+            if rows := longer.get(cell.id):
+                values = values_of(rows, name, 0, rows.stop)[0]
+            else:
+                values = index.read(cell, name, 0, 0, min(cell.replicates, REPLICATES))
+            if values.dtype == float and (reason := _tie(values, span.largest_block)):
+                raise InputError(f"The replicates of {cell} are not independent: '{name}' {reason}")
 
 
-def _repeat_within_blocks(blocks: np.ndarray, position: np.ndarray, counts: np.ndarray) -> bool:
-    """Whether too many of the values that repeat do so in one block alone, by Hoeffding's bound.
-
-    `counts` says how often each distinct value occurs, and `position` which of them each replicate has.
-    """
-    if not (repeated := np.count_nonzero(counts > 1)):
-        return False
-    pairs = np.unique(position * (blocks[-1] + 1) + blocks)
-    confined = np.count_nonzero((np.bincount(pairs // (blocks[-1] + 1)) == 1) & (counts > 1))
-    chance = ((np.bincount(blocks) / len(blocks)) ** 2).sum()  # that two replicates are in one block
-    return bool(confined > repeated * chance + math.sqrt(repeated * SURPRISE / 2))
+def _takes_replicate(checker: Checker, cell: Cell) -> bool:
+    """Whether the study makes its outcomes depend on a replicate's number, on purpose."""
+    plan = checker.dispatcher.plan
+    calls = (plan.generations[cell.condition].generate, plan.analysis(cell).method, plan.analysis(cell).score)
+    return any(call and call.takes("replicate") for call in calls)
 
 
-def _groups_differ(groups: np.ndarray, position: np.ndarray, counts: np.ndarray) -> bool:
+def _tie(values: np.ndarray, largest: int) -> str | None:
+    """How the values of a cell's first replicates follow their blocks, with the cure; or None if they do not."""
+    starts = [0]
+    while starts[-1] < len(values):
+        starts.append(block_of(starts[-1], largest)[1])
+    present = np.flatnonzero(values == values)
+    blocks, ranks = np.searchsorted(starts, present, "right") - 1, _ranks(values[present])
+    if _groups_differ(present % min(largest, FIRST_BLOCK), ranks):
+        return "depends on a replicate's place in its batch. Does one of the draws in `generate` have a fixed seed?"
+    if _groups_differ(blocks, ranks) or _groups_differ(blocks, _ranks(np.abs(ranks))):  # in its mean, or its spread
+        return (
+            "differs between batches. In `generate` and in methods, give every draw the `batch` axis, as in "
+            "rng.normal(size=(batch, n)) or rng.permuted(x, axis=1). Draw what stays fixed in `prepare`."
+        )
+    return None
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """Ranks around 0. Equal values share theirs."""
+    _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - counts / 2)[position] - len(values) / 2
+
+
+def _groups_differ(groups: np.ndarray, ranks: np.ndarray) -> bool:
     """Kruskal and Wallis' test, with Laurent and Massart's bound on the tail of χ²."""
-    if len(groups) - counts.max(initial=0) < 100:  # rare values are far from χ²
-        return False
-    ranks = (counts.cumsum() - counts / 2)[position] - len(groups) / 2
     sizes = np.bincount(groups)
-    statistic = (np.bincount(groups, ranks) ** 2 / np.maximum(sizes, 1)).sum() / np.mean(ranks**2)
     df = np.count_nonzero(sizes) - 1
+    commonest = np.bincount((2 * ranks + len(ranks)).astype(int)).max(initial=0)
+    if len(ranks) - commonest < max(100, df):  # rare values are far from χ²
+        return False
+    statistic = (np.bincount(groups, ranks) ** 2 / np.maximum(sizes, 1)).sum() / np.mean(ranks**2)
     return bool(statistic > df + 2 * math.sqrt(df * SURPRISE) + 2 * SURPRISE)

@@ -1,95 +1,140 @@
-"""Call the study's functions for one condition, each with values that are its own."""
+"""Call the study's functions, each with its own random numbers and with values that no other call has changed."""
 
 import contextvars
 import math
 import time
 import warnings
-from collections.abc import Collection
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from simulator.plan.calls import Call, Generation
-from simulator.plan.streams import FIRST_BLOCK, generator, is_used, largest_block, words_drawn
+from simulator.plan.streams import FIRST_BLOCK, generator, largest_block, words_drawn
 from simulator.runner.incidents import is_machine_fault
-from simulator.study.copies import ATOMS, Copier, arrays, have_equal_state
-from simulator.study.original import TWINS, Original, cached_names
-
-SHARED_BYTES = 2**20  # prepared arrays this large are shared read-only, because a copy for each call would dominate
+from simulator.runner.work import Lessons
+from simulator.study.copies import Copies
+from simulator.study.generators import Generators, held_generators
+from simulator.study.loading import Loaded
+from simulator.study.objects import ATOMS, arrays, cached_properties, checksum, is_array, named_objects
 
 
 class Caller:
     """Makes the calls that share one result of `prepare`. Creating it calls `prepare`.
 
-    `constants` and `shares_work` are as for an Original.
+    Seeding every generator and copying `prepared` for each call would be slow, and most studies need neither. So a
+    worker does only what its `lessons` ask for, and `learn` says afterwards whether that was too little. Without
+    lessons, it does all.
     """
 
-    def __init__(
-        self, names: dict[str, Any], generation: Generation, constants: Collection[int] = (), shares_work: bool = False
-    ) -> None:
-        self.names, self.constants, self.shares_work = names, constants, shares_work
-        self.key, self._prepare = generation.prepare_key, generation.prepare
+    def __init__(self, loaded: Loaded, generation: Generation, lessons: Lessons | None = None) -> None:
+        self.loaded, self.key, self.lessons = loaded, generation.prepare_key, lessons
         self.context = contextvars.copy_context()  # with NumPy's error settings as `prepare` leaves them
-        self.has_drawn_from_prepared = False  # from a generator in it, which starts afresh on each call
+        self.shared = loaded.constants  # what a copy of the data does not copy, by id
+        self.generators = Generators(loaded.generators, in_use=loaded.generators)
         began = time.perf_counter()
         with warnings.catch_warnings(action="ignore", append=True):
             before = list(warnings.filters)
-            self.prepared = self.context.run(Original, self._make_prepared, False, constants, shares_work)
+            prepared = generation.prepare and self.context.run(BoundCall(generation.prepare, self).call, 0, 1, 0)
             self.filters = [rule for rule in warnings.filters if rule not in before]  # the warning filters that it adds
         self.seconds = time.perf_counter() - began
+        self._hold(prepared)
 
-    def _make_prepared(self) -> Any:
-        prepared = self._prepare and self.call(self._prepare, 0)
-        for array in arrays(prepared):
-            if isinstance(array, np.ndarray) and array.nbytes >= SHARED_BYTES:
-                array.setflags(write=False)
-        return prepared
+    def _hold(self, prepared: Any) -> None:
+        objects = list(named_objects({"prepared": prepared}, known=self.loaded.objects))
+        held = held_generators(objects)
+        every = self.loaded.generators | held
+        self.generators = Generators(every, self.lessons.generators if self.lessons else every)
+        self.generators.watch_the_idle()
+        parts = {id(value): value for _, value in objects}
+        self.shared = self.shared | {id(value): value for value in held.values()}
+        self.shared |= {key: value for key, value in parts.items() if type(value) is FunctionType}
+        self.prepared = Copies(lambda: prepared, self.shared)
+        self._unwatched = set(self.prepared.uncopied or self.shared)
+        self._shapes = set(map(np.shape, arrays(prepared)))
+        self._uncached = None  # a copy from before any call could fill its cached properties
+        if self.prepared.classes:
+            kept = self.shared | {key: value for key, value in parts.items() if is_array(type(value))}
+            spare = Copies(lambda: prepared, kept).get()
+            self._uncached = Copies(lambda: spare, kept)
+        self.copies_prepared = self.lessons is None or self.lessons.changes_prepared
+        if not self.copies_prepared:
+            self._checksum = self.checksum_of(prepared)
+            self.shared |= parts
 
-    def call(self, call: Call, block: Any, *leading: Any, batch: int = 1, **more: Any) -> Any:
-        """Make a call for the block that starts at this replicate, or with a generator given in its place."""
-        arguments = call.arguments.copy()
-        for name, value in call.arguments.items():
-            if type(value) not in ATOMS:
-                arguments[name] = self.own_copy(value)
-        for name in call.supplied:
-            if name == "rng":
-                arguments[name] = block if type(block) is np.random.Generator else generator(call.stream, block)
-            else:
-                arguments[name] = batch if name == "batch" else self.prepared.get()
-        result = self.names[call.function](*leading, **arguments, **more)
-        if "prepared" in arguments and (copier := self.prepared.last_copier) and copier.generators:
-            self.has_drawn_from_prepared |= _has_drawn(copier, arguments.get("rng"))
-        return result
+    def checksum_of(self, prepared: Any) -> int | None:
+        """A hash of all that a call could change in `prepared`, or in a copy of it."""
+        return checksum(prepared, self._unwatched)
 
-    def own_copy(self, value: Any) -> Any:
-        """A copy of a level, for one call."""
-        return Original(lambda: value, False, self.constants).get()
+    def learn(self) -> bool:
+        """Whether the calls so far drew from a generator that was not seeded, or changed `prepared` itself."""
+        assert self.lessons
+        has_drawn = self.generators.find_used()
+        if has_drawn:
+            self.lessons.generators = self.lessons.generators | self.generators.in_use.keys()
+        has_changed = not self.copies_prepared and self.checksum_of(self.prepared.value) != self._checksum
+        self.lessons.changes_prepared |= has_changed
+        return has_drawn or has_changed
 
     def largest_block(self, generation: Generation) -> int:
         """The condition's largest block, from the size of one replicate's data or of its random draws."""
         if not generation.is_vectorised:
             return 1
-        rng, data, has_failed = generator(f"{generation.generate.stream} size", 0), None, False
-        self.prepared.last_copier = None
+        call = generation.generate._replace(stream=f"{generation.generate.stream} size")
+        generate, data, has_failed = BoundCall(call, self), None, False
+        if self._uncached and "prepared" in call.supplied:
+            generate.fix("prepared", self._uncached.get())
         try:
             with warnings.catch_warnings(action="ignore", append=True):
-                data = self.context.copy().run(self.call, generation.generate, rng, batch=2)
+                data = self.context.copy().run(generate.call, 0, 2, 0)
         except (Exception, SystemExit) as error:
             if is_machine_fault(error):
                 raise
             has_failed = True
-        TWINS.clear()
-        copier = self.prepared.last_copier
-        filled: list[Any] = [copied for _, copied in copier.instances if cached_names(type(copied))] if copier else []
-        fixed = {np.shape(array) for held in (self.prepared.value, *filled) for array in arrays(held)}
+        fixed = set(self._shapes)
+        if self._uncached:
+            for _, value in named_objects({"": generate.arguments.get("prepared")}, known=self.loaded.objects):
+                fixed.update(map(np.shape, arrays(value)) if cached_properties(type(value)) else ())
         values = sum(math.prod(shape) for shape in map(np.shape, arrays(data)) if shape not in fixed)
-        largest = largest_block(8 * max(values, words_drawn(rng)) // 2)
+        words = words_drawn(generate.arguments["rng"]) if generate.takes_rng else 0
+        largest = largest_block(8 * max(values, words) // 2)
         return min(largest, FIRST_BLOCK) if has_failed else largest
 
 
-def _has_drawn(copier: Copier, rng: np.random.Generator | None) -> bool:
-    """Whether a call drew from its copy of a generator. A cached property may, as long as the call draws anew too."""
-    is_lazy = any(vars(own).keys() & cached_names(type(own)) for _, own in copier.instances if cached_names(type(own)))
-    if is_lazy and (rng is None or is_used(rng)):
-        return False
-    return not all(have_equal_state(original, copied) for original, copied in copier.generators)
+class BoundCall:
+    """One function with its levels."""
+
+    def __init__(self, call: Call, caller: Caller) -> None:
+        self.function, self.stream, self.generators = caller.loaded.names[call.function], call.stream, caller.generators
+        self.arguments, self.last = dict(call.arguments), call.replicates - 1
+        self.takes_rng, self.takes_batch, self.takes_replicate = map(call.takes, ("rng", "batch", "replicate"))
+        self.is_vectorised = call.is_vectorised
+        self.copied = {
+            name: Copies(lambda level=level: level, caller.loaded.constants)  # type: ignore[misc]
+            for name, level in call.arguments.items()
+            if type(level) not in ATOMS
+        }
+        if call.takes("prepared") and caller.copies_prepared:
+            self.copied["prepared"] = caller.prepared
+        elif call.takes("prepared"):
+            self.fix("prepared", caller.prepared.value)
+
+    def fix(self, name: str, value: Any) -> None:
+        """Give every call this very value."""
+        self.arguments[name] = value
+        self.copied.pop(name, None)
+
+    def call(self, start: int, stop: int, block: int | str, *leading: Any) -> Any:
+        """Call it for the replicates start..stop, with the random numbers of a block."""
+        arguments = self.arguments
+        if self.takes_rng:
+            arguments["rng"] = generator(self.stream, block)
+        if self.takes_batch:
+            arguments["batch"] = stop - start
+        if self.takes_replicate:  # the surplus of the last block is discarded, so it may repeat the last number
+            arguments["replicate"] = np.arange(start, stop).clip(max=self.last) if self.is_vectorised else start
+        if self.copied:
+            arguments = arguments | {name: copies.get() for name, copies in self.copied.items()}
+        if self.generators.in_use:
+            self.generators.seed(f"{self.stream}:{block}")
+        return self.function(*leading, **arguments)

@@ -5,18 +5,19 @@ import os
 import pickle
 import sys
 import threading
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from distributed import Client, KilledWorker, get_worker
 
 from simulator import __version__
 from simulator.errors import RunError, Unfinished
 from simulator.runner.pool import Pool
-from simulator.runner.process import WORKERS, Launch, OnSlow
-from simulator.runner.work import Position, Stopped, Task
+from simulator.runner.session import Source
+from simulator.runner.work import Position, Slow, Stopped
+from simulator.runner.workers import OnSlow, Workers
 
 CONNECT_SECONDS = 5
 MAX_IN_FLIGHT = 512
@@ -27,6 +28,18 @@ _ENTRY = "__import__('importlib').import_module('simulator.runner.cluster').serv
 _NEEDS_FILES = "needs the data files"
 
 
+class Order(NamedTuple):
+    """A task with all that a Dask worker needs for it."""
+
+    run: str
+    key: str
+    source: Source
+    file_hashes: dict[str, str]
+    contents: dict[str, bytes]  # of the data files by their hashes, once a worker has asked for them
+    pickled: bytes
+    needs_fresh_worker: bool
+
+
 class Cluster(Pool):
     """The workers of a Dask cluster, given as a Client or as its scheduler's address."""
 
@@ -34,7 +47,8 @@ class Cluster(Pool):
 
     def __init__(self, given: Any) -> None:
         super().__init__(None)
-        self.client, self._closing = given, ExitStack()
+        self.client, self._closing, self.run = given, ExitStack(), os.urandom(8).hex()
+        self._threads, self._is_closed = ThreadPoolExecutor(MAX_IN_FLIGHT), False  # each waits for one task
         self._waiting: dict[str, tuple[Any, OnSlow]] = {}
         if isinstance(given, str):
             self._connect(given)
@@ -64,11 +78,12 @@ class Cluster(Pool):
         """More than the workers can take, because an adaptive cluster grows only while tasks are waiting."""
         return min(MAX_IN_FLIGHT, 4 * self._count + 4)
 
-    def threads(self) -> int:
-        return MAX_IN_FLIGHT
+    def start_call(self) -> None:
+        self._capacity_at_start = self.capacity()
 
-    def start(self, count: int, study: Path | None = None) -> None:
-        """Dask starts its own workers."""
+    def must_begin_again(self) -> bool:
+        """joblib keeps as many tasks in flight as it began with, which is too few once the cluster has grown."""
+        return self.capacity() >= 1.5 * self._capacity_at_start
 
     def _count_workers(self, closed: threading.Event) -> None:
         seconds_without = 0
@@ -83,20 +98,23 @@ class Cluster(Pool):
     def _hear(self, event: tuple[float, Any]) -> None:
         key, position, seconds = event[1]
         if waiting := self._waiting.get(key):
-            waiting[1](Position(*position), seconds)
+            waiting[1](Slow(Position(*position), seconds))
 
-    def call(self, task: Task, on_slow: OnSlow) -> Any:
-        result = self._submit(task, on_slow, {})
-        if isinstance(result, str) and result == _NEEDS_FILES:
-            contents = {hashed: Path(path).read_bytes() for path, hashed in self.data_files.items()}
-            result = self._submit(task, on_slow, contents)
+    def send(self, pickled: bytes, needs_fresh_worker: bool, on_slow: OnSlow) -> Future[bytes | Stopped]:
+        order = Order(self.run, "", self.source, self.file_hashes, {}, pickled, needs_fresh_worker)
+        return self._threads.submit(self._run_with_files, order, on_slow)
+
+    def _run_with_files(self, order: Order, on_slow: OnSlow) -> Any:
+        if (result := self._run(order, on_slow)) == _NEEDS_FILES:
+            contents = {hashed: Path(path).read_bytes() for path, hashed in self.file_hashes.items()}
+            return self._run(order._replace(contents=contents), on_slow)
         return result
 
-    def _submit(self, task: Task, on_slow: OnSlow, contents: dict[str, bytes]) -> Any:
+    def _run(self, order: Order, on_slow: OnSlow) -> Any:
         key = f"simulator-{os.urandom(8).hex()}"
-        message = pickle.dumps((__version__, pickle.dumps((key, task, self.data_files, contents))))
+        message = pickle.dumps((__version__, pickle.dumps(order._replace(key=key))))
         try:
-            if self.is_closed or self.client.status != "running":
+            if self._is_closed or self.client.status != "running":
                 raise CancelledError
             future = self.client.submit(eval, _ENTRY, {"message": message}, key=key)
             self._waiting[key] = (future, on_slow)
@@ -114,9 +132,10 @@ class Cluster(Pool):
         return result
 
     def close(self) -> None:
-        self.is_closed = True
+        self._is_closed = True
         if self._waiting and self.client.status == "running":
             self.client.cancel([future for future, _ in list(self._waiting.values())])
+        self._threads.shutdown(wait=False)
         self._closing.close()
 
 
@@ -126,29 +145,48 @@ def serve(message: bytes) -> bytes:
     try:
         if version != __version__:
             raise RunError(f"A worker has simulator {__version__}, not {version}. Give the workers the same version.")
-        return pickle.dumps(_serve(*pickle.loads(request)))
+        return pickle.dumps(_serve(pickle.loads(request)))
     except Exception as error:
         return pickle.dumps(error)
 
 
-def _serve(key: str, task: Task, files: dict[str, str], contents: dict[str, bytes]) -> Any:
-    worker, copies = get_worker(), {}
-    for original, hashed in files.items():
-        path = Path(worker.local_directory, hashed, Path(original).name).absolute()
+_thread = threading.local()  # has the `run` that this thread of a Dask worker served last, and its `workers`
+
+
+def _serve(order: Order) -> Any:
+    dask_worker = get_worker()
+    if getattr(_thread, "run", None) != order.run:
+        if (files := _local_files(order, dask_worker.local_directory)) is None:
+            return _NEEDS_FILES
+        if hasattr(_thread, "workers"):
+            _thread.workers.close()
+        _thread.run, _thread.workers = order.run, Workers(order.source._replace(data_files=files), jobs=1)
+
+    def on_slow(slow: Slow) -> None:
+        dask_worker.log_event(order.run, [order.key, list(slow.position), slow.seconds])
+
+    _thread.workers.start()
+    future = _thread.workers.send(order.pickled, order.needs_fresh_worker, on_slow)
+    while not wait([future], timeout=0.05).done:
+        if is_cancelled(dask_worker, order.key):
+            _thread.run = None
+            _thread.workers.close()
+    return future.result()
+
+
+def _local_files(order: Order, folder: str) -> dict[str, str] | None:
+    """Where this machine has each data file, or None if it lacks one."""
+    copies = {}
+    for original, hashed in order.file_hashes.items():
+        path = Path(folder, hashed, Path(original).name).absolute()
         if not path.exists():
-            if hashed not in contents:
-                return _NEEDS_FILES
+            if hashed not in order.contents:
+                return None
             path.parent.mkdir(exist_ok=True)
-            (written := path.with_name(key)).write_bytes(contents[hashed])
+            (written := path.with_name(order.key)).write_bytes(order.contents[hashed])
             written.replace(path)
         copies[original] = str(path)
-
-    def on_slow(position: Position, seconds: float) -> None:
-        worker.log_event(task.run, [key, list(position), seconds])
-
-    context, *rest = task.arguments
-    task = task._replace(arguments=(context._replace(data_files=copies), *rest))
-    return WORKERS.call(Launch.here(), task, on_slow, lambda: is_cancelled(worker, key))
+    return copies
 
 
 def is_cancelled(worker: Any, key: str) -> bool:

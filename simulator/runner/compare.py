@@ -1,36 +1,61 @@
 """Compare two computations of the same replicates."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 import pyarrow as pa
 
+from simulator.runner.work import Work
 from simulator.store import arrow
 from simulator.store.index import Span
 from simulator.store.parts import Rows
 
-TIMING = "seconds"  # the one outcome that may differ
+# Relative differences that count as rounding: as it arises, and as an optimiser or another processor may enlarge it.
+TIGHT, LOOSE = 1e-10, 1e-4
 
 
-def differing(rows: Rows, again: Rows, is_exact: bool = True) -> str | None:
-    """The first outcome that differs in the replicates that both hold, or None.
+class Sampled(NamedTuple):
+    """A block of one cell, and what it gave before."""
 
-    A replicate that failed in `rows` is left out: only `--retry-failed` tries it again. Unless `is_exact`, numbers may
-    differ by as much as rounding might become in an optimiser.
+    work: Work
+    rows: Rows
+    tolerance: float = LOOSE
+
+    @property
+    def seconds(self) -> float:
+        """About how long it takes."""
+        return self.rows.cost.replicate * max(self.work.size, min(self.rows.largest_block, 128))
+
+
+class Difference(NamedTuple):
+    replicate: int
+    first: Any
+    second: Any
+
+
+def differences(rows: Rows, again: Rows, tolerance: float) -> dict[str, Difference]:
+    """The first difference in each outcome, among the replicates that both hold.
+
+    A replicate that failed in `rows` is left out, since only `--retry-failed` tries it again. So is one that stopped
+    its worker in `again`.
     """
     start, stop = max(rows.start, again.start), min(rows.stop, again.stop)
-    compared = ~failed(rows, start, stop)
+    compared = np.flatnonzero(~failed(rows, start, stop) & ~failed(again, start, stop, only_stops=True))
+    found = {}
     for name in dict.fromkeys([*rows.outcomes, *again.outcomes]):
-        first, second = (values_of(own, name, start, stop)[..., compared] for own in (rows, again))
-        if name != TIMING and not _are_alike(first, second, is_exact):
-            return name
-    return None
+        first, second = _same_height([values_of(side, name, start, stop)[:, compared] for side in (rows, again)])
+        for element, place in np.argwhere(~_are_alike(first, second, tolerance))[:1]:
+            found[name] = Difference(start + int(compared[place]), first[element, place], second[element, place])
+    return found
 
 
-def failed(rows: Rows | Span, start: int, stop: int) -> np.ndarray:
-    """Which of the replicates start..stop failed."""
+def failed(rows: Rows | Span, start: int, stop: int, only_stops: bool = False) -> np.ndarray:
+    """Which of the replicates start..stop failed; or which did so by a crash or a timeout."""
     mask = np.zeros(max(0, stop - start), bool)
     for incident in rows.incidents:
-        for first, last in incident.ranges if incident.kind == "error" else ():
-            mask[max(0, first - start) : max(0, last - start)] = True
+        if incident.kind == "error" and (incident.cause or not only_stops):
+            for first, last in incident.ranges:
+                mask[max(0, first - start) : max(0, last - start)] = True
     return mask
 
 
@@ -42,17 +67,17 @@ def values_of(rows: Rows, name: str, start: int, stop: int) -> np.ndarray:
         if first < last:
             runs.append(np.atleast_2d(arrow.to_numpy(chunk.slice(first - position, last - first))))
         position += len(chunk)
-    return np.hstack([_padded(run, max(map(len, runs))) for run in runs])
+    return np.hstack(_same_height(runs))
 
 
-def _padded(values: np.ndarray, elements: int) -> np.ndarray:
-    return np.vstack([values, np.full((elements - len(values), values.shape[1]), np.nan)])
+def _same_height(tables: list[np.ndarray]) -> list[np.ndarray]:
+    height = max(map(len, tables))
+    return [np.vstack([table, np.full((height - len(table), table.shape[1]), np.nan)]) for table in tables]
 
 
-def _are_alike(first: np.ndarray, second: np.ndarray, is_exact: bool) -> bool:
-    elements = max(len(first), len(second))
-    first, second = _padded(first, elements), _padded(second, elements)
-    if is_exact or object in (first.dtype, second.dtype):
-        return bool(((first == second) | ((first != first) & (second != second))).all())
+def _are_alike(first: np.ndarray, second: np.ndarray, tolerance: float) -> np.ndarray:
+    are_equal = (first == second) | ((first != first) & (second != second))
+    if are_equal.all() or object in (first.dtype, second.dtype):
+        return are_equal
     scale = np.abs(first[np.isfinite(first)]).max(initial=0)
-    return bool(np.allclose(first, second, rtol=1e-4, atol=1e-6 * scale + 1e-12, equal_nan=True))
+    return are_equal | np.isclose(first, second, rtol=tolerance, atol=tolerance * scale / 100 + 1e-12)

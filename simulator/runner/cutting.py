@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from simulator.study.copies import members
+from simulator.study.objects import members
 
 PIECES = 8  # into which a failing range is cut
 
@@ -46,12 +46,12 @@ def _cut(data: Any, other: Any, sizes: tuple[int, int], chosen: int | slice, fou
     if type(data) in (list, tuple) and type(other) is type(data) and (len(data), len(other)) == sizes:
         found.append(True)
         return data[chosen]
-    own, others = members(data), members(other)
-    if own.keys() != others.keys() and isinstance(data, tuple | list | dict):
+    items, others = members(data), members(other)
+    if items.keys() != others.keys() and isinstance(data, tuple | list | dict):
         raise Uncuttable
     before = len(found)
-    keys = [key for key in own if key in others and depth]
-    changed = {key: _cut(own[key], others[key], sizes, chosen, found, depth - 1) for key in keys}
+    keys = [key for key in items if key in others and depth]
+    changed = {key: _cut(items[key], others[key], sizes, chosen, found, depth - 1) for key in keys}
     if len(found) == before:
         return data
     if isinstance(data, tuple | list):

@@ -7,20 +7,15 @@ from pathlib import Path
 from simulator.errors import RunError, Unfinished
 from simulator.plan.cells import Cell
 from simulator.plan.streams import LARGEST_BLOCK, block_of
-from simulator.runner import recheck
-from simulator.runner.blocks import require_independent
-from simulator.runner.caches import OwnFiles
 from simulator.runner.dispatch import Dispatcher
-from simulator.runner.guards import not_repeatable
 from simulator.runner.log import replay_command
 from simulator.runner.runner import MAX_MEMORY_FAULTS, Runner
 from simulator.runner.schedule import merge, shard_range
+from simulator.runner.tasks import Task, largest_blocks
 from simulator.runner.work import Stopped, Work
 from simulator.store.index import Index, Range
 from simulator.store.parts import Incident
 from simulator.values import grouped
-
-RECHECK_SECONDS, RECHECK_FRACTION = 0.5, 0.02  # the check of new work may take this long, or this much of its time
 
 
 class Filler:
@@ -31,14 +26,13 @@ class Filler:
         dispatcher: Dispatcher,
         index: Index,
         scratch: Path,
-        own_files: OwnFiles,
         reason: Callable[[str], str],
         on_work: Callable[[], None],
         retries_failed: bool = False,
     ) -> None:
         self.dispatcher, self.plan, self.index = dispatcher, dispatcher.plan, index
         self.reason, self.on_work, self.retries_failed = reason, on_work, retries_failed
-        self.runner = Runner(dispatcher, index, scratch, own_files)
+        self.runner = Runner(dispatcher, index, scratch)
         self.computed, self.seconds = 0, 0.0
         self._explained: set[str] = set()
         self._generation = index.next_generation()
@@ -52,8 +46,6 @@ class Filler:
         if not works:
             return
         self.on_work()
-        if self.plan.added:
-            self.dispatcher.fit_labels()
         self._explain(works, {cell.method for cell in cells if missing[cell]})
         total, began = sum(work.size for work in works), time.perf_counter()
         with self.dispatcher.log.progress(total) as advance:
@@ -69,7 +61,7 @@ class Filler:
         works = self.dispatcher.whole_conditions(cells)
         sizes = [LARGEST_BLOCK if work.generation.is_vectorised else 1 for work in works]
         if sizes[0] > 1 and len(works) < 10 * shard[1]:  # with more conditions, the shards even out anyway
-            found = self.dispatcher.call("largest_blocks", works)
+            [found] = self.dispatcher.finish([Task(largest_blocks, works)])
             sizes = sizes if isinstance(found, Stopped) else found
         largest = {work.condition: size for work, size in zip(works, sizes, strict=True)}
         return {cell: shard_range(cell.condition, cell.replicates, shard, largest[cell.condition]) for cell in cells}
@@ -85,7 +77,9 @@ class Filler:
         for span in self.index.held(cell, start, stop):
             if span.part.provenance.generation >= self._generation:
                 continue
-            for first, last in (own for one in filter(self._is_retried, span.incidents) for own in one.ranges):
+            for first, last in (
+                gap for incident in filter(self._is_retried, span.incidents) for gap in incident.ranges
+            ):
                 if first < span.stop and last > span.start:
                     blocks = block_of(first, span.largest_block), block_of(last - 1, span.largest_block)
                     found.append((max(start, blocks[0][0]), min(stop, blocks[1][1])))
@@ -98,7 +92,7 @@ class Filler:
         works: list[Work] = []
         for whole in self.dispatcher.whole_conditions(cell for cell in gaps if cell in distinct):
             works += merge(whole.generation, [(analysis, gaps[analysis.cell]) for analysis in whole.analyses])
-        return works
+        return [work._replace(is_plain=True) for work in works] if self.dispatcher.is_plain else works
 
     def _explain(self, works: list[Work], lacking: set[str]) -> None:
         counts = dict.fromkeys(self.plan.functions.methods, 0)
@@ -120,23 +114,12 @@ class Filler:
             if phrases:
                 self.dispatcher.log.say(f"{method}: {', '.join(phrases)}")
 
-    def require_sound(self) -> None:
-        """Refuse the stored work if a method never succeeded, blocks differ, or a sample differs from plain Python's.
-
-        The sample covers each level. Each of its replicates is computed by one method alone, on fresh data.
-        """
-        by_method = grouped(self.plan.cells, lambda cell: cell.method)
+    def require_outcomes(self) -> None:
+        """Stop the run if a method never succeeded."""
         for method, types in self.index.types(self.plan.cells).items():
             if not types:
-                raise RunError(f"{method} gave no outcome for any replicate.{self._first_error(by_method[method])}")
-            for cell in {own.condition: own for own in (by_method[method][0], by_method[method][-1])}.values():
-                require_independent(self.dispatcher, self.index, cell, types)
-        seconds = max(RECHECK_SECONDS, RECHECK_FRACTION * self.seconds * self.dispatcher.pool.workers()) / len(
-            by_method
-        )
-        works = [w for cells in by_method.values() for w in recheck.sample(self.dispatcher, self.index, cells, seconds)]
-        if mismatches := recheck.mismatches(self.dispatcher, self.index, works, is_plain=True):
-            raise not_repeatable(*next(iter(mismatches.values())))
+                cells = [cell for cell in self.plan.cells if cell.method == method]
+                raise RunError(f"{method} gave no outcome for any replicate.{self._first_error(cells)}")
 
     def _first_error(self, cells: list[Cell]) -> str:
         for cell in cells:
@@ -144,7 +127,7 @@ class Filler:
                 if incident.kind == "error":
                     replay = replay_command(self.dispatcher.folder, cell, ranges[0][0])
                     return f"\n{incident.traceback}\nTo debug: {replay}\nTo try again: --retry-failed"
-        return ""
+        return " Does it end with `return`?"
 
 
 def _union(ranges: list[Range]) -> list[Range]:

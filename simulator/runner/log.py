@@ -39,7 +39,19 @@ class Log:
     def say(self, line: str = "") -> None:
         """Print a line."""
         if not self.quiet:
+            self.end_steps()
             print(line, flush=True)
+
+    def step(self, doing: str) -> None:
+        """Say what takes the time now. On a terminal the next output takes its place."""
+        if not self.quiet:
+            sys.stderr.write(f"{doing:<40}\r" if sys.stderr.isatty() else f"{doing}\n")
+            sys.stderr.flush()
+
+    def end_steps(self) -> None:
+        """Take the last step off a terminal."""
+        if sys.stderr.isatty():
+            self.step("")
 
     @contextmanager
     def progress(self, total: int) -> Iterator[Callable[[int], None]]:

@@ -44,8 +44,8 @@ def _is_missing(value: Any) -> bool:
 class Outcomes:
     """The outcomes of consecutive replicates of one cell."""
 
-    def __init__(self, analysis: Analysis, reserved: list[str], start: int = 0) -> None:
-        self.cell, self.reserved, self.start = analysis.cell, reserved, start
+    def __init__(self, analysis: Analysis, start: int = 0) -> None:
+        self.cell, self.reserved, self.start = analysis.cell, analysis.reserved, start
         self.source = f"score (for {self.cell.method})" if analysis.score else self.cell.method
         self.count = 0
         self.nbytes = 0

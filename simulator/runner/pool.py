@@ -1,84 +1,100 @@
-"""Where tasks run: on local workers. `cluster.py` puts Dask behind the same interface.
+"""The joblib backend that a run's tasks go through. `cluster.py` has the one for Dask.
 
-joblib drives the work with a thread for each task in flight. Each thread only waits for its worker process.
+joblib's own backends lose all their workers when one dies, and can neither stop one call nor say which it was.
 """
 
 import os
+import pickle
 import sys
-from collections.abc import Callable, Sequence
-from functools import cached_property
-from pathlib import Path
-from typing import Any, TypeVar
+import warnings
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future
+from functools import partial
+from typing import Any
+
+import cloudpickle
+import joblib
 
 from simulator.errors import InputError
-from simulator.runner.process import WORKERS, Launch, OnSlow
-from simulator.runner.work import Task
-
-T = TypeVar("T")
-R = TypeVar("R")
+from simulator.runner.session import Source
+from simulator.runner.tasks import Task
+from simulator.runner.work import Slow, Stopped
+from simulator.runner.workers import OnSlow, Workers
 
 
 def usable_cores() -> int:
     """The cores that affinity, container limits and a SLURM allocation leave to this process."""
-    import joblib
-
     return min(joblib.cpu_count(), int(os.environ.get("SLURM_CPUS_PER_TASK") or sys.maxsize))
 
 
-class Pool:
+class Pool(joblib.ParallelBackendBase):
     """The workers of one run. `jobs` is as `--jobs` gives it."""
 
     is_local = True
+    supports_retrieve_callback = True
+    source: Source
+    file_hashes: dict[str, str]  # of the source's data files
+    on_slow: Callable[[Task, Slow], None]
 
     def __init__(self, jobs: int | None) -> None:
+        super().__init__(nesting_level=0)
         if jobs == 0:
             raise InputError("--jobs is a number of processes: 1 or more, or -1 for all cores.")
-        self.run = os.urandom(8).hex()
-        self._asked, self.is_closed = jobs or -1, False
-        self.data_files: dict[str, str] = {}  # those that the workers need, with their hashes
-        self._launch = Launch.here()
-        self._study: Path | None = None
-
-    @cached_property
-    def jobs(self) -> int:
-        """The number of workers. Counting the cores takes a slow import, so the first worker starts without it."""
-        return self._asked if self._asked > 0 else max(1, usable_cores() + 1 + self._asked)
+        self.jobs = jobs if jobs and jobs > 0 else max(1, usable_cores() + 1 + (jobs or -1))
+        self._workers: Workers | None = None
 
     def workers(self) -> int:
         """How many tasks run at once."""
         return self.jobs
 
     def capacity(self) -> int:
-        """How many tasks to have in flight now."""
-        return self.jobs
+        """How many tasks to have in flight: one more, so that no worker waits for its next."""
+        return self.jobs + 1
 
-    def threads(self) -> int:
-        """How many tasks can ever be in flight."""
-        return self.jobs
+    def must_begin_again(self) -> bool:
+        """Whether further tasks should wait for a new call of `results`."""
+        return not (self._workers and self._workers.is_listening)
 
-    def start(self, count: int, study: Path | None = None) -> None:
-        """Start some workers now, so that they import the study's libraries while the run is planned."""
-        self._study = study or self._study
-        for worker in [WORKERS.take(self._launch, self.run) for _ in range(count)]:
-            if self._study and worker.is_fresh and worker.preloaded_for != self.run:
-                worker.preloaded_for = self.run
-                worker.send("preload", self._study)
-            WORKERS.give_back(worker)
+    def results(self, tasks: Iterable[Task]) -> Generator[tuple[Task, Any], None, None]:
+        """Each task with its result, or Stopped, as they end. The next task is asked for only when there is room."""
+        parallel = joblib.Parallel(
+            n_jobs=-1, backend=self, batch_size=1, pre_dispatch=self.capacity(), return_as="generator_unordered"
+        )
+        found = parallel(joblib.delayed(task)() for task in tasks)
+        try:
+            for task, answer in found:
+                result = answer if isinstance(answer, Stopped) else pickle.loads(answer)
+                if isinstance(result, Exception):
+                    raise result
+                yield task, result if isinstance(result, Stopped) else result[0]
+        finally:
+            with warnings.catch_warnings(action="ignore"):  # that results were left unused
+                found.close()
 
-    def call(self, task: Task, on_slow: OnSlow) -> Any:
-        """Run a task, and return its result or Stopped."""
-        return WORKERS.call(self._launch, task, on_slow, lambda: self.is_closed)
+    def effective_n_jobs(self, n_jobs: int) -> int:
+        """joblib reads so many tasks ahead. With 1, it would run them in this process."""
+        return 2
 
-    def map(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-        """Apply a function that waits for tasks to each item, side by side."""
-        if len(items) <= 1:
-            return [function(item) for item in items]
-        import joblib
+    def start_call(self) -> None:
+        self._workers = self._workers or Workers(self.source, self.jobs)
+        self._workers.start()
 
-        parallel = joblib.Parallel(min(len(items), self.threads()), backend="threading", batch_size=1)
-        return parallel(joblib.delayed(function)(item) for item in items)
+    def submit(self, func: Any, callback: Any = None) -> Future[bytes | Stopped]:
+        [(task, _, _)] = func.items
+        future = self.send(cloudpickle.dumps(func), task.needs_fresh_worker, partial(self.on_slow, task))
+        future.add_done_callback(lambda done: callback((task, done)))
+        return future
+
+    def retrieve_result_callback(self, out: tuple[Task, Future[bytes | Stopped]]) -> list[Any]:
+        return [(out[0], out[1].result())]
+
+    def send(self, pickled: bytes, needs_fresh_worker: bool, on_slow: OnSlow) -> Future[bytes | Stopped]:
+        """As for `Workers.send`."""
+        assert self._workers
+        return self._workers.send(pickled, needs_fresh_worker, on_slow)
 
     def close(self) -> None:
         """Stop whatever is still running."""
-        self.is_closed = True
-        WORKERS.end_run(self.run)
+        if self._workers:
+            self._workers.close()
+            self._workers = None

@@ -3,24 +3,28 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from simulator import __version__
 from simulator.config.model import checked
 from simulator.errors import InputError, listing, unknown
 from simulator.plan.cells import Cell
 from simulator.plan.plan import Plan
 from simulator.plan.streams import block_of
 from simulator.runner.caller import Caller
-from simulator.runner.compare import differing, failed
+from simulator.runner.check import TIMING
+from simulator.runner.compare import LOOSE, TIGHT, differences, failed
 from simulator.runner.cutting import Uncuttable, cut, other_batch, pieces
 from simulator.runner.named import elements_of_block, named_outcomes
 from simulator.runner.outcomes import Outcomes
-from simulator.runner.simulation import Simulation, Timing
+from simulator.runner.simulation import Simulation
 from simulator.runner.tasks import processor
-from simulator.runner.work import Fault, Work
+from simulator.runner.timing import Timing
+from simulator.runner.work import Fault, Lessons, Work
 from simulator.store.folder import Folder
 from simulator.store.index import Index, Span
 from simulator.store.parts import Rows
@@ -60,8 +64,8 @@ class Replay:
         stored = {(cell.method, cell.key): cell for cell in folder.cells() if not cell.is_added}
         if any((cell.method, cell.key) not in stored for cell in self.cells):
             raise self._cannot("a data file or a default of the study has changed since the run")
-        for cell in self.cells:
-            cell.shelf, cell.replicates = stored[cell.method, cell.key].shelf, stored[cell.method, cell.key].replicates
+        twins = {cell: stored[cell.method, cell.key] for cell in self.cells}
+        self.cells = [replace(cell, shelf=twin.shelf, replicates=twin.replicates) for cell, twin in twins.items()]
         if not 0 <= replicate < self.cells[0].replicates:
             raise InputError(f"Replicates are numbered from 0 to {self.cells[0].replicates - 1}.")
         self.index = Index(folder.parts, {cell.shelf for cell in self.cells}, verify=False)
@@ -73,9 +77,11 @@ class Replay:
         return InputError(f"The stored replicate {self.replicate} cannot be made again: {reason}. {cure}")
 
     def _changed(self, names: list[str]) -> list[str]:
-        """Those of some functions whose code has changed. Release 0.1.0 made its fingerprints in another way."""
+        """Those of some functions whose code has changed. Another release may make its fingerprints in another way."""
         now, before = self.plan.functions.fingerprints, self.record.fingerprints
-        return [name for name in names if self.record.code_hash and before.get(name) != now[name].digest]
+        if self.record.versions.get("simulator") != __version__:
+            return []
+        return [name for name in names if before.get(name) != now[name].digest]
 
     def _changed_method(self, cell: Cell) -> list[str]:
         return self._changed([cell.method, *(function.name for function in self.plan.functions.scorers)])
@@ -89,16 +95,16 @@ class Replay:
         recorded = span.part.provenance.dependencies if span else {}
         if changed := self.plan.study.recorder.surroundings.changed([recorded]):
             raise self._cannot(f"{listing(map(in_words, changed), 3)} changed since the run")
-        with self.plan.study.settings.applied(), threadpool_limits(1):
-            caller = Caller(self.plan.study.names, generation)
+        with self.plan.study.running(), threadpool_limits(1):
+            caller = Caller(self.plan.study.loaded, generation)
             largest = caller.largest_block(generation)
             start, stop = block_of(self.replicate, largest)
-            work = Work(generation, (self.plan.analyses[cell],), start, stop, self._faults(cell, start, stop))
-            yield Simulation(caller, work, largest, Timing(None))
+            work = Work(generation, (self.plan.analysis(cell),), start, stop, self._faults(cell, start, stop))
+            yield Simulation(caller, work, largest, Timing(None, Lessons()), lambda *_: None)
 
     def _faults(self, cell: Cell, start: int, stop: int) -> dict[tuple[str, int, int], Fault]:
         """The pieces of the block that hold another replicate's crash or timeout, which must not be made here."""
-        ranges = [gap for incident, own in self.index.incidents(cell) if incident.cause for gap in own]
+        ranges = [gap for incident, gaps in self.index.incidents(cell) if incident.cause for gap in gaps]
         faults, waiting = {}, [(start, stop)]
         while waiting:
             first, last = waiting.pop()
@@ -126,26 +132,26 @@ class Replay:
         """The replicate's outcomes, and the name of one that differs from the stored one."""
         with self._simulation(cell) as simulation, warnings.catch_warnings():
             work, [analysis] = simulation.work, simulation.work.analyses
-            block, error = simulation.generate(work.start, work.stop, list(warnings.filters))
-            if error:
-                raise error
-            attempts = simulation.attempts(simulation.steps[0], analysis, block)
-        attempt = next(own for own in attempts if own.start <= self.replicate < own.stop)
+            block = simulation.generate_block(work.start, work.stop, list(warnings.filters))
+            attempts = simulation.attempts(simulation.analysers[0], block)
+        attempt = next(attempt for attempt in attempts if attempt.start <= self.replicate < attempt.stop)
         if attempt.error:
             raise attempt.error
-        outcomes, place = Outcomes(analysis, []), self.replicate - attempt.start
+        outcomes, place = Outcomes(analysis), self.replicate - attempt.start
         if work.generation.is_vectorised:
             outcomes.add_block(attempt.result, attempt.stop - attempt.start, slice(place, place + 1))
-            values = {name: _of_replicate(own, place) for name, own in named_outcomes(attempt.result).items()}
+            values = {name: _of_replicate(value, place) for name, value in named_outcomes(attempt.result).items()}
         else:
             outcomes.add_one(attempt.result)
             values = dict(named_outcomes(attempt.result))
         if not is_compared or (span := self._span(cell)) is None:
             return values, None
         again = Rows(cell, span.start, span.stop, outcomes.columns(), [], [], simulation.largest)
-        return values, differing(
-            next(self.index.rows([(cell, span)])), again, span.part.provenance.processor == processor()
-        )
+        tolerance = TIGHT if span.part.provenance.processor == processor() else LOOSE
+        found = differences(next(self.index.rows([(cell, span)])), again, tolerance)
+        if noisy := found.keys() & set(self.record.noisy.get(cell.method, [])):
+            warnings.warn(f"{listing(sorted(noisy))} of {cell.method} is not repeated by the seed.", stacklevel=5)
+        return values, next((name for name in found if name not in noisy and name != TIMING), None)
 
     def confirm_data(self) -> None:
         """Have the cheapest method that is unchanged give its stored outcomes, unless even that takes long."""
@@ -161,12 +167,12 @@ class Replay:
         """The replicate's data."""
         self.confirm_data()
         with self._simulation(self.cells[0]) as simulation:
-            work, caller = simulation.work, simulation.caller
+            work, generate = simulation.work, simulation.generate
             batch = work.stop - work.start
-            block = caller.call(work.generation.generate, work.start, batch=batch)
+            block = generate.call(work.start, work.stop, work.start)
             if not work.generation.is_vectorised:
                 return block
-            other = caller.call(work.generation.generate, work.start, batch=other_batch(batch))
+            other = generate.call(work.start, work.start + other_batch(batch), work.start)
         try:
             return cut(block, other, batch, self.replicate - work.start)
         except Uncuttable:
@@ -176,7 +182,7 @@ class Replay:
 def _of_replicate(outcome: Any, place: int) -> Any:
     """One replicate of a block's outcome."""
     if elements := elements_of_block(outcome):
-        return {name: np.asarray(own)[place] for name, own in zip(*elements, strict=True)}
+        return {name: np.asarray(column)[place] for name, column in zip(*elements, strict=True)}
     return np.asarray(outcome)[place]
 
 

@@ -89,7 +89,7 @@ class Queue:
         rest: list[Work] = []
         guess = Rate(8 * workers * SHORTEST_TASK / (self.size + 1), 32)  # if it is too low, the deadline steps in
         seconds, room, left = SHORTEST_TASK, 1.0, self.size
-        while self._waiting and room > 0.25 and not (works and self._waiting[0][-1].is_suspect):
+        while self._waiting and room > 0.25 and not (works and self._waiting[0][-1].needs_fresh_worker):
             work = heapq.heappop(self._waiting)[-1]
             self.size -= work.size
             rate = self._rates.get(work.generation.key, self._latest or guess)
@@ -102,7 +102,7 @@ class Queue:
             works.append(work._replace(stop=stop))
             rest.append(work._replace(start=stop))
             room -= each * (stop - work.start)
-            if work.is_suspect or work.is_slow or (stop < work.stop and stop - work.start >= fitting / 2):
+            if work.needs_fresh_worker or work.is_slow or (stop < work.stop and stop - work.start >= fitting / 2):
                 break
         self.put(rest)
         return works, seconds

@@ -1,127 +1,168 @@
 """A run's study as it is loaded in one worker."""
 
+import itertools
+import math
+import os
 import pickle
-from collections.abc import Callable, Iterator
+import sys
+import time
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import pyarrow as pa
 
 from simulator.errors import InputError, RunError, user_traceback
 from simulator.plan.calls import Call
 from simulator.runner.caller import Caller
 from simulator.runner.incidents import is_machine_fault
-from simulator.runner.simulation import Announce, Simulation, Timing
-from simulator.runner.work import PREPARE, Work
-from simulator.study.code import Code, set_variables
+from simulator.runner.simulation import Announce, Simulation
+from simulator.runner.timing import Timing
+from simulator.runner.work import AT_REST, POSITION, PREPARE, Lessons, Work, position_in
+from simulator.study.code import MAIN, Code
 from simulator.study.dependencies import Line
+from simulator.study.libraries import Versions
+from simulator.study.loading import load, use_numba_cache
 from simulator.study.recorder import Recorder
-from simulator.study.scratch import ScratchFiles
-from simulator.study.state import ModuleState
-from simulator.study.statements import Seeding
 from simulator.values import describe, leaves
 
+TRIAL_BLOCK = 7  # unlikely to equal another dimension of the data, so a wrong axis shows
 
-class Context(NamedTuple):
-    """What all the tasks of a run share."""
+# A process that a method starts imports the study by this file.
+_STUB = """\
+import importlib, pickle, sys
+with open(__file__ + ".pickle", "rb") as file:
+    pickle.load(file).install()
+sys.modules.pop(__name__, None)
+importlib.import_module(__name__)
+"""
+
+
+class Source(NamedTuple):
+    """What a worker needs to load a run's study."""
 
     code: Code
     code_hash: str
-    strings: set[tuple[str, Line]]  # in the code that is run
+    seed: int
+    literals: set[tuple[str, Line]]  # in the code that is run
     lines: dict[str, dict[str, list[tuple[int, int]]] | None]  # for each method, the code that works for it
-    seeding: Seeding  # of `generate`
-    draws_unseen: bool  # some function may draw from a generator whose state is not watched
     versions: dict[str, str]  # for a worker on another machine to confirm
     data_files: dict[str, str]  # where the worker finds each data file that the config names
-    fields: dict[str, pa.Schema]  # each method's factor and option columns
     timeout: float | None
+    is_only_worker: bool
+
+    def write_stub(self, folder: str) -> None:
+        """Let other processes import the study from a folder."""
+        if not self.code.pickled:
+            Path(folder, f"{MAIN}.py").write_text(_STUB)
+            Path(folder, f"{MAIN}.py.pickle").write_bytes(pickle.dumps(self.code))
 
 
 class Session:
-    """Loads the study, and loads it again whenever what it did for one condition could reach the next.
+    """The loaded study. A process has one, which its forks inherit."""
 
-    `announcer` gives the Announce for a work, by its index in the task, and `block` is as for ScratchFiles.
-    """
+    current: "Session"
 
-    def __init__(
-        self, context: Context, announcer: Callable[[int], Announce], block: Callable[[], int | None], now: float
-    ) -> None:
-        self.context, self.announcer = context, announcer
-        planned = replace(context.code, sources=dict(context.code.sources))  # loading may add modules to the original
-        self.recorder = Recorder(planned, context.data_files.values())
-        self.recorder.scratch = ScratchFiles(block)
-        self.recorder.begin_task(now)
-        self.reserved = {method: [*fields.names, "replicate"] for method, fields in context.fields.items()}
-        self.timing = Timing(context.timeout)
-        self._largest: dict[str, int] = {}
-        self.load()
-        self.recorder.note_strings(context.strings)
+    @classmethod
+    def open(cls, source: Source, folder: str) -> "Session":
+        """This process's session. `folder` is the run's temporary one."""
+        if not hasattr(cls, "current"):
+            cls.current = cls(source, Path(folder))
+        return cls.current
 
-    def load(self) -> None:
-        """Run the study's code afresh."""
-        set_variables(self.recorder.assigned)
+    def __init__(self, source: Source, folder: Path) -> None:
+        _confirm_versions(source.versions)
+        use_numba_cache(str(folder / "numba"))
+        self.source, self._folder = source, folder
+        self.memory: Any = bytearray(POSITION.pack(*AT_REST))  # in which it announces its calls
+        self.timing = Timing(source.timeout, Lessons())
+        planned = replace(source.code, sources=dict(source.code.sources))  # loading may add modules to the original
+        self.recorder = Recorder(planned, source.data_files.values())
+        self.recorder.scratch.block = self._block
+        self.begin_task(Lessons())
         try:
-            with self.recorder.recording():
-                self.names, self.settings = self.context.code.load()
+            with _silenced(), self.recorder.recording():  # the run has shown what it prints
+                self.loaded = load(source.code, source.seed)
         except (Exception, SystemExit) as error:
             if is_machine_fault(error):
                 raise
             raise RunError(f"A worker could not load the study.\n{user_traceback(error)}") from None
-        self.recorder.assigned.clear()  # those of the import are among the settings
-        self.state = ModuleState(self.names, self.context.code.sources, self.recorder.assigned)
-        self.baseline = self.state.loaded  # the state before the condition's first replicate
+        self.recorder.note_literals(source.literals)
+        sys.path += [str(folder), source.code.folder]
+        if source.timeout:
+            sys.meta_path.insert(0, self)  # type: ignore[arg-type]
+        self._serials = itertools.count(1)
         self._caller: Caller | None = None
-        self._condition: int | None = None
+        self._largest: dict[str, int] = {}
 
-    def has_changed_state(self) -> bool:
-        """Whether the condition's replicates have changed anything in the study's modules."""
-        return not self.state.snapshot().equals(self.baseline)
+    def begin_task(self, lessons: Lessons) -> None:
+        """Take in what other workers have learnt, and note the time."""
+        self.timing.lessons.add(lessons)
+        self._folder.touch()
+        self.recorder.begin_task(self._folder.stat().st_mtime)
+
+    def simulate(self, index: int, work: Work, seconds: float = math.inf, methods: Container[str] = ()) -> Simulation:
+        """Compute a work for about this long at most. `index` is its place in the task, and `methods` narrow it.
+
+        It is begun again if it shows that more must be seeded or copied, or if a first call passed the timeout.
+        """
+        while True:
+            with self.simulation(index, work, methods) as simulation:
+                simulation.run(time.perf_counter() + seconds)
+            if not simulation.caller.learn() and not any(step.was_late for step in simulation.steps):
+                return simulation
 
     @contextmanager
-    def simulation(self, index: int, pickled: bytes, is_alone: bool = False, **changes: Any) -> Iterator[Simulation]:
-        """The simulation of a task's work, under the study's settings. `changes` replace fields of the work.
-
-        If it `is_alone`, nothing that earlier replicates did can reach it.
-        """
-        work = pickle.loads(pickled)  # only now, because levels may be instances of the study's own classes
-        is_new = work.condition != self._condition
-        if (is_new and not self.state.snapshot().equals(self.state.loaded)) or (is_alone and self.has_changed_state()):
-            self.load()
-            work = pickle.loads(pickled)
-        work = self._with_local_files(work._replace(**changes))
-        announce = self.announcer(index)
-        with self.settings.applied():
-            self.recorder.note_strings((text, None) for text in _texts(work))
+    def simulation(self, index: int, work: Work, methods: Container[str] = ()) -> Iterator[Simulation]:
+        """A work's simulation, before it has run. Meanwhile the study's settings apply, and its inputs are recorded."""
+        work, announce = self._with_local_files(work), self._announcer(index)
+        with self.loaded.settings.applied():
+            self.recorder.note_literals((text, None) for text in _texts(work))
             with self.recorder.recording():
-                announce(PREPARE, work.start, work.start, work.start, work.start, float("inf"))
-                caller = self._prepared(work)
-                self._condition = work.condition
+                announce(PREPARE, work.start, work.start, work.start, work.start, math.inf, 0)
+                caller = self._caller_for(work)
                 if work.generation.key not in self._largest:
                     self._largest[work.generation.key] = caller.largest_block(work.generation)
-                yield Simulation(caller, work, self._largest[work.generation.key], self.timing, announce)
-        if path := self.recorder.scratch.shared:
+                largest = self._largest[work.generation.key]
+                if work.is_trial:
+                    largest = min(largest, TRIAL_BLOCK)
+                yield Simulation(caller, work, largest, self.timing, announce, methods)
+        POSITION.pack_into(self.memory, 0, *AT_REST)
+        if (path := self.recorder.scratch.shared) and not self.source.is_only_worker:
             raise InputError(
-                f"Replicate after replicate writes {path} and uses it, so workers would overwrite each other's. "
-                "Give each call a folder of its own: `with tempfile.TemporaryDirectory() as folder:`."
+                f"Replicate after replicate writes {path} and uses it, so workers would overwrite each other's. Give "
+                "each call a folder of its own, `with tempfile.TemporaryDirectory() as folder:`, or use --jobs 1."
             )
 
-    def _prepared(self, work: Work) -> Caller:
-        if self._caller is None or self._caller.key != work.generation.prepare_key:
-            self._caller = None
-            try:
-                self._caller = Caller(self.names, work.generation, self.state.constants, shares_work=True)
-            except (Exception, SystemExit) as error:
-                if is_machine_fault(error):
-                    raise
-                where = describe(work.analyses[0].cell.levels) or "the only condition"
-                raise RunError(f"prepare failed at {where}.\n{user_traceback(error)}") from None
-            self.baseline = self.state.snapshot() if work.generation.prepare else self.state.loaded
+    def _caller_for(self, work: Work) -> Caller:
+        lessons, caller = self.timing.lessons, self._caller
+        if caller and caller.key == work.generation.prepare_key and caller.copies_prepared == lessons.changes_prepared:
+            return caller
+        self._caller = caller = None  # frees what it has prepared
+        try:
+            self._caller = Caller(self.loaded, work.generation, lessons)
+        except (Exception, SystemExit) as error:
+            if is_machine_fault(error):
+                raise
+            where = describe(work.analyses[0].cell.levels) or "the only condition"
+            raise RunError(f"prepare failed at {where}.\n{user_traceback(error)}") from None
         return self._caller
 
+    def _announcer(self, index: int) -> Announce:
+        return partial(POSITION.pack_into, self.memory, 0, next(self._serials), index)
+
+    def _block(self) -> int | None:
+        position = position_in(self.memory)
+        return position.block_start if position and position.step != PREPARE else None
+
+    def find_spec(self, *_: Any) -> None:
+        """As a finder of modules, restart the call's clock at each import, so that imports do not count against it."""
+        if position := position_in(self.memory):
+            self._announcer(position.work)(*position[2:])
+
     def _with_local_files(self, work: Work) -> Work:
-        files = self.context.data_files
+        files = self.source.data_files
         if all(original == local for original, local in files.items()):
             return work
 
@@ -142,3 +183,28 @@ def _texts(work: Work) -> list[str]:
         if isinstance(call, Call):
             leaves(call.arguments, found.append)
     return [str(leaf) for leaf in found if isinstance(leaf, str | Path)]
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """Drop this process's output for a while. The streams stay the same objects, since a logger may keep them."""
+    saved = {stream: os.dup(stream.fileno()) for stream in (sys.stdout, sys.stderr) if stream}
+    with open(os.devnull, "wb") as nowhere:
+        for stream in saved:
+            os.dup2(nowhere.fileno(), stream.fileno())
+    try:
+        yield
+    finally:
+        for stream, descriptor in saved.items():
+            stream.flush()
+            os.dup2(descriptor, stream.fileno())
+            os.close(descriptor)
+
+
+def _confirm_versions(planned: dict[str, str]) -> None:
+    if planned:
+        here = Versions().of(planned.keys() - {"python"})
+        if other := [
+            f"{name} {here.get(name, 'missing')}, not {v}" for name, v in planned.items() if here.get(name) != v
+        ]:
+            raise RunError(f"A worker has {'; '.join(other)}. Give the workers the same library versions as this run.")

@@ -1,48 +1,83 @@
 """Try new methods on a few replicates: to learn their outcomes, and to refuse them before any work is done."""
 
-from collections.abc import Iterable
+from collections import defaultdict
 
-from simulator.runner.dispatch import Dispatcher
-from simulator.runner.tasks import SEARCH_CALLS, Trial
-from simulator.runner.work import PREPARE, Stopped
+from simulator.errors import Mistakes
+from simulator.plan.cells import Cell
+from simulator.runner.check import Checker, refusal
+from simulator.runner.compare import Sampled
+from simulator.runner.session import TRIAL_BLOCK
+from simulator.runner.tasks import Task, recompute
+from simulator.runner.trying import CHEAP_SECONDS, SEARCH_CALLS, Trial, guard, try_in_turn
+from simulator.runner.work import Stopped, Work
 from simulator.store.parts import Incident
 
-MAX_STOPS = 12  # of workers in one method's trial, before it is given up
 
-
-def try_methods(
-    dispatcher: Dispatcher, methods: list[str], wanted: set[str], known: Iterable[str] = ()
-) -> dict[str, Trial]:
-    """Try methods, and look harder if a wanted outcome is neither known nor seen: it may be a rare one."""
-    found = dispatcher.pool.map(lambda method: _try(dispatcher, method, set(), is_new=True), methods)
-    trials = dict(zip(methods, found, strict=True))
-    unseen = wanted - {*known, *(seen.outcome for trial in found for seen in trial.types)}
-    if unseen and not any(trial.failure for trial in found):
-        every = list(dispatcher.plan.functions.methods)
-        found = dispatcher.pool.map(lambda method: _try(dispatcher, method, unseen, is_new=False), every)
-        trials |= dict(zip(every, found, strict=True))
+def try_methods(checker: Checker, methods: list[str], wanted: set[str]) -> dict[str, Trial]:
+    """Try some methods, and refuse what is wrong with them, unless they failed. `wanted` outcomes are looked for."""
+    dispatcher = checker.dispatcher
+    works = _spread(dispatcher.whole_conditions(cell for cell in dispatcher.plan.cells if cell.method in methods))
+    size = TRIAL_BLOCK if works[0].generation.is_vectorised else 1
+    works = [work._replace(stop=2 * size, is_trial=True) for work in works]
+    trying, guarding = (
+        Task(try_in_turn, list(works), (wanted,)),
+        Task(guard, [*_first_of_each_method(works), works[-1]]),
+    )
+    trials, mistakes = dispatcher.finish([trying, guarding])
+    if isinstance(trials, Stopped):
+        return _given_up(trying.works)
+    with Mistakes() as found:
+        for error in [*(trial.mistake for trial in trials.values()), *([] if type(mistakes) is Stopped else mistakes)]:
+            if error:
+                found.add(error)
+    if not any(trial.failure and not trial.types for trial in trials.values()):
+        _check(checker, [trial.success for trial in trials.values() if trial.success])
     return trials
 
 
-def _try(dispatcher: Dispatcher, method: str, wanted: set[str], is_new: bool) -> Trial:
-    """Try one method and, if it `is_new`, have a worker scrutinise its first success.
+def _spread(works: list[Work]) -> list[Work]:
+    """Enough conditions to try, with every method among them."""
+    chosen = [*_first_of_each_method(works), *works[:: 1 + len(works) // SEARCH_CALLS], works[-1]]
+    return list({work.condition: work for work in chosen}.values())
 
-    If the trial loses its worker for any reason but a call's own fault, the run is left to deal with it.
-    """
-    works = dispatcher.whole_conditions(cell for cell in dispatcher.plan.cells if cell.method == method)
-    if len(works) > SEARCH_CALLS:
-        works = [*works[:: 1 + len(works) // SEARCH_CALLS], works[-1]]
-    stops = 0
-    while isinstance(trial := dispatcher.call("try_method", works, wanted), Stopped):
-        if trial.position is None or trial.position.step == PREPARE or trial.reason == "memory":
-            return Trial([], None)
-        work = works[trial.position.work] = dispatcher.with_fault(works[trial.position.work], trial)
-        if (stops := stops + 1) == MAX_STOPS:
-            if len(works) * len(work.analyses) > MAX_STOPS or wanted:
-                return Trial([], None)
-            message = list(work.faults.values())[-1].message
-            return Trial([], (work.analyses[0].cell, Incident("error", message, message, message)))
-    if trial.success and is_new:
-        index, number, rows = trial.success
-        dispatcher.call("scrutinise", [works[index]], number, rows)
-    return trial
+
+def _first_of_each_method(works: list[Work]) -> list[Work]:
+    first = {analysis.cell.method: work for work in reversed(works) for analysis in work.analyses}
+    return sorted({work.condition: work for work in first.values()}.values(), key=lambda work: work.condition)
+
+
+def _given_up(works: list[Work]) -> dict[str, Trial]:
+    """The trials, if workers kept stopping. A method has failed if all its calls so far did that, in every cell."""
+    failures: dict[str, list[tuple[Cell, Incident] | None]] = defaultdict(list)
+    for work in works:
+        for cell in (analysis.cell for analysis in work.analyses):
+            stops = {call: fault for call, fault in work.faults.items() if call[0] in (cell.key, work.generation.key)}
+            failure = None
+            if stops and sum(stop - start for _, start, stop in stops) == max(stop for *_, stop in stops):
+                message = next(iter(stops.values())).message
+                failure = (cell, Incident("error", message, message, message))
+            failures[cell.method].append(failure)
+    return {method: Trial(failure=found[0] if all(found) else None) for method, found in failures.items()}
+
+
+def _check(checker: Checker, successes: list[Sampled]) -> None:
+    """Have the cheap first successes come out the same again; if need be, by computing all work plainly."""
+    dispatcher = checker.dispatcher
+    sample = [sampled for sampled in successes if sampled.seconds + sampled.rows.cost.prepare < CHEAP_SECONDS]
+    if not checker.mismatches([_last_block(sampled) for sampled in sample]):
+        return
+    dispatcher.is_plain = True
+    works = {sampled.work.condition: sampled.work._replace(is_plain=True) for sampled in sample}.values()
+    tasks = [Task(recompute, [work], needs_fresh_worker=True) for work in works]
+    results = zip(works, dispatcher.finish(tasks), strict=True)
+    sample = [Sampled(work, rows) for work, found in results if type(found) is not Stopped for rows in found[0]]
+    if mismatches := checker.mismatches([_last_block(sampled) for sampled in sample]):
+        raise refusal(mismatches)
+
+
+def _last_block(sampled: Sampled) -> Sampled:
+    """The last block of a work, for the one cell whose rows these are."""
+    work, rows = sampled.work, sampled.rows
+    analyses = tuple(analysis for analysis in work.analyses if analysis.cell.key == rows.cell.key)
+    start = max(rows.start, rows.stop - rows.largest_block)
+    return Sampled(work._replace(analyses=analyses, start=start, stop=rows.stop, is_plain=True), rows)

@@ -1,6 +1,7 @@
 """A results folder: what it holds, and how its outputs are replaced without ever being lost or mixed."""
 
 import os
+import platform
 import re
 import shutil
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from simulator.plan.cells import Cell
 from simulator.store.locks import Locks
 from simulator.store.parts import checksum
 from simulator.store.record import FORMAT, Record, from_json, to_json
+from simulator.values import digest
 
 CELLS, WRITTEN, PARTIAL = "_simulator/cells.json", "_simulator/written", "partial"
 
@@ -40,7 +42,7 @@ class Folder:
     def __init__(self, path: str | Path) -> None:
         self.shown, self.path = Path(path), Path(path).absolute()
         self.parts = self.path / "_simulator" / "parts"
-        self.scratch = self.path / "_simulator" / "scratch" / os.urandom(6).hex()
+        self.scratch = self.path / "_simulator" / "scratch" / f"{_this_machine()}-{os.urandom(6).hex()}"
         self.locks = Locks(self.shown)
         self._set_aside: list[str] | None = None
 
@@ -88,6 +90,14 @@ class Folder:
         found = [path.name for path in self.parts.glob("*") if re.fullmatch(rf"{re.escape(name)}(-\d+)?", path.name)]
         return sorted(found, key=lambda shelf: int(shelf[len(name) + 1 :] or 1), reverse=True)
 
+    def usable_shelves(self, name: str) -> list[str]:
+        """The stored shelves for some code that have not been rejected."""
+        return [shelf for shelf in self.shelves(name) if not (self.parts / shelf / "rejected").exists()]
+
+    def reject(self, shelf: str) -> None:
+        """Mark a shelf whose work came out differently as soon as it was computed, so that it is never reused."""
+        (self.parts / shelf / "rejected").touch()
+
     def new_shelf(self, name: str) -> str:
         """The name of an unused shelf for some code."""
         stored = self.shelves(name)
@@ -121,19 +131,24 @@ class Folder:
 
     @contextmanager
     def _with_scratch(self, is_alone: bool) -> Iterator[None]:
-        if is_alone:
-            shutil.rmtree(self.scratch.parent, ignore_errors=True)
+        if is_alone:  # on this machine, that is: some file systems keep their locks to each node
+            for left in self.scratch.parent.glob(f"{_this_machine()}-*"):
+                shutil.rmtree(left, ignore_errors=True)
         self.scratch.mkdir(parents=True)
         try:
             yield
         finally:
             shutil.rmtree(self.scratch, ignore_errors=True)
 
+    @property
+    def has_begun(self) -> bool:
+        """Whether `begin` has taken the last outputs away."""
+        return self._set_aside is not None
+
     def begin(self, record: Record, cells: list[Cell]) -> None:
         """Mark the folder unfinished, and take away the outputs of the last run. Stored parts stay."""
-        if self._set_aside is None:
-            with self.locks.briefly():
-                self._take_outputs_away(record, cells)
+        with self.locks.briefly():
+            self._take_outputs_away(record, cells)
 
     def _take_outputs_away(self, record: Record, cells: list[Cell]) -> None:
         written = self.path / WRITTEN
@@ -219,6 +234,10 @@ class Folder:
             path.is_file() and hashed == (known.get(path.stat().st_ino) or checksum(path))
             for path, hashed in paths.items()
         )
+
+
+def _this_machine() -> str:
+    return digest(platform.node())[:8]
 
 
 def _move(names: list[str], source: Path, target: Path) -> None:

@@ -1,6 +1,5 @@
 """The contents of run.json."""
 
-import dataclasses
 import json
 import math
 from dataclasses import dataclass, field
@@ -34,14 +33,17 @@ class Record:
     config: dict[str, Any]
     config_folder: str
     config_file: str | None = None
+    config_from_here: str | None = None  # its path from the results folder, which stays if a project is moved
     changes: list[str] = field(default_factory=list)  # by --set and --replicates
     study: StudyDescription
     fingerprints: dict[str, str] = field(default_factory=dict)
+    definitions: dict[str, dict[str, str]] = field(default_factory=dict)  # what each fingerprint is made from
     code_hash: str = ""
     shelves: dict[str, str] = field(default_factory=dict)  # by method
     data_files: dict[str, str] = field(default_factory=dict)
     dependencies: dict[str, str] = field(default_factory=dict)  # of exact values, measures and drawings
-    written: dict[str, list[str]] = field(default_factory=dict)  # the study's own files: see runner/caches.py
+    depends: dict[str, str] = field(default_factory=dict)  # a hash of each entry of the config's
+    noisy: dict[str, list[str]] = field(default_factory=dict)  # each method's outcomes that differ on every try
     versions: dict[str, str]
     timing: dict[str, Any] = field(default_factory=dict)
     run_notes: list[str] = field(default_factory=list)
@@ -60,7 +62,7 @@ class Record:
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> "Record":
         """The record that a run.json of any known format holds."""
-        known = {own.name: fields[own.name] for own in dataclasses.fields(cls) if own.name in fields}
+        known = {name: value for name, value in fields.items() if name in cls.__dataclass_fields__}
         known["study"] = StudyDescription(**known["study"])
         if "origin" not in known:  # format 1 did not always have it
             known["origin"] = known["config"]["study"] if known["config"]["study"] in ("functions", "table") else "file"

@@ -1,27 +1,22 @@
 """A study's code as a snapshot that any process can load, with or without the user's files.
 
-Workers never read the study from disk or from an earlier import, so an edit cannot be half applied.
+Workers never read the study from disk or from an earlier import, so an edit cannot be half applied. This module imports
+no library, so that a run can start its workers at once.
 """
 
 import ast
-import functools
 import importlib.abc
 import importlib.util
 import linecache
 import os
-import pickle
 import sys
-import tempfile
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import ModuleType
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from simulator.study.libraries import is_users_file, is_users_module
 
@@ -34,46 +29,6 @@ class SourceFile(NamedTuple):
 
 
 @dataclass
-class Settings:
-    """What a study changed in its process while it was imported."""
-
-    numpy_errors: Any
-    warning_filters: list[Any]
-    variables: dict[str, str]
-    folder: str | None
-
-    @contextmanager
-    def applied(self) -> Iterator[None]:
-        """Apply the settings for a while."""
-        with warnings.catch_warnings(), np.errstate(**self.numpy_errors), _environment(self.variables, self.folder):
-            warnings.filters[:] = self.warning_filters  # type: ignore[index]
-            yield
-
-
-@contextmanager
-def _environment(variables: Mapping[str, str], folder: str | None) -> Iterator[None]:
-    """Set environment variables and the working folder for a while."""
-    before, start = {name: os.environ.get(name) for name in variables}, os.getcwd()
-    set_variables(variables)
-    if folder:
-        os.chdir(folder)
-    try:
-        yield
-    finally:
-        os.chdir(start)
-        set_variables(before)
-
-
-def set_variables(variables: Mapping[str, str | None]) -> None:
-    """Set environment variables, or unset those whose value is None."""
-    for name, value in variables.items():
-        if value is None:
-            os.environ.pop(name, None)
-        else:
-            os.environ[name] = value
-
-
-@dataclass
 class Code:
     """Source files by module name; or, for functions defined in a notebook, their pickle."""
 
@@ -81,13 +36,14 @@ class Code:
     sources: dict[str, SourceFile] = field(default_factory=dict)
     pickled: bytes = b""
     more_folders: list[str] = field(default_factory=list)  # of the files that the study extends
+    libraries: list[str] = field(default_factory=list)  # the modules that may be imported before any of it runs
 
     @classmethod
     def of_files(cls, paths: list[Path]) -> "Code":
         """The snapshot of a study's files, the later extending the earlier. Modules are added as they are imported."""
         files, folder = [SourceFile(str(path), path.read_bytes()) for path in paths], paths[-1].parent
         if len(files) == 1:
-            return cls(str(folder), {MAIN: files[0]})
+            return cls(str(folder), {MAIN: files[0]})._with_libraries(files[0])
         sources: dict[str, SourceFile] = {}
         for path, file in zip(paths, files, strict=True):  # under its own name if that is free, for others to import
             spec = PathFinder.find_spec(path.stem)
@@ -97,43 +53,26 @@ class Code:
             sources[path.stem if path.stem.isidentifier() and not is_taken else f"{MAIN}_{len(sources)}"] = file
         joined = "".join(f"from {name} import *\n" for name in sources)
         sources[MAIN] = SourceFile(str(folder / f"{MAIN}.py"), joined.encode())
-        return cls(str(folder), sources, more_folders=[str(path.parent) for path in reversed(paths[:-1])])
+        more_folders = [str(path.parent) for path in reversed(paths[:-1])]
+        return cls(str(folder), sources, more_folders=more_folders)._with_libraries(files[0])
 
-    def load(self) -> tuple[dict[str, Any], Settings]:
-        """Run the code afresh. Returns its names, and the settings that it made, which are undone here."""
-        self.install()
-        before, start = os.environ.copy(), os.getcwd()
-        with warnings.catch_warnings(), np.errstate(all="warn", under="ignore"), _environment({}, None):
-            names = pickle.loads(self.pickled) if self.pickled else vars(importlib.import_module(MAIN))
-            variables = {name: value for name, value in os.environ.items() if before.get(name) != value}
-            folder = None if os.getcwd() == start else os.getcwd()
-            settings = Settings(np.geterr(), list(warnings.filters), variables, folder)
-        set_variables({name: before.get(name) for name in variables})
-        return names, settings
+    def _with_libraries(self, file: SourceFile) -> "Code":
+        """Note the libraries that a module begins with, going on into the first of the user's own modules.
 
-    def preload(self, file: SourceFile) -> None:
-        """Compile a module, and import the libraries that it begins with.
-
-        It goes on into the first of the user's own modules. Any other statement ends it, since it may set something
-        that a library reads when it is imported.
+        Any other statement ends them, since it may set something that a library reads when it is imported.
         """
-        _compiled(file.content, file.path)
-        for node in ast.parse(file.content).body:
-            if isinstance(node, ast.Import):
-                names = [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom) and not node.level:
-                names = [node.module or "", *(f"{node.module}.{alias.name}" for alias in node.names)]
-            elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-                continue
-            else:
-                return
-            for name in names:
-                if (package := name.partition(".")[0]) in self.sources:  # a circular import
-                    return
-                if self.add(package):
-                    return self.preload(self.sources[package])
-                with suppress(ModuleNotFoundError):
-                    importlib.import_module(name)
+        for name in _leading_imports(file.content):
+            if (package := name.partition(".")[0]) in self.sources or package == Path(self.sources[MAIN].path).stem:
+                break  # a circular import
+            if self.add(package):
+                return self._with_libraries(self.sources[package])
+            self.note_library(name)
+        return self
+
+    def note_library(self, name: str) -> None:
+        """Add a module to `libraries`, unless every worker has it anyway."""
+        if name.partition(".")[0] not in (*sys.stdlib_module_names, "numpy") and name not in self.libraries:
+            self.libraries.append(name)
 
     def install(self) -> None:
         """Serve imports of the user's modules from the snapshot, and add to it those that it lacks."""
@@ -176,34 +115,38 @@ class Code:
         return next(filter(None, found), spec)  # `pip install -e` adds a finder
 
 
+def _leading_imports(content: bytes) -> Iterator[str]:
+    with suppress(SyntaxError, ValueError, RecursionError):  # loading the study reports these
+        for node in ast.parse(content).body:
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                yield from (node.module or "", *(f"{node.module}.{alias.name}" for alias in node.names))
+            elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
+                return
+
+
+def import_libraries(names: list[str]) -> None:
+    """Import some modules. A name may also be that of a function, and the study's own import reports any failure."""
+    for name in names:
+        with suppress(Exception):
+            importlib.import_module(name)
+
+
 _SET_ASIDE: dict[str, ModuleType] = {}  # the user's modules as the calling program had imported them
 
 
 @contextmanager
-def study_imports() -> Iterator[None]:
-    """Let studies be loaded here, and leave none of their modules behind.
-
-    numba gets an empty cache, because it does not notice edits to the functions and constants that a function uses.
-    """
+def modules_restored() -> Iterator[None]:
+    """Leave none of a study's modules behind, and give the calling program its own back."""
     path = list(sys.path)
-    with (
-        tempfile.TemporaryDirectory(prefix="simulator-", ignore_cleanup_errors=True) as cache,
-        _environment({"NUMBA_CACHE_DIR": cache}, None),
-    ):
-        _configure_numba()
-        try:
-            yield
-        finally:
-            _uninstall()
-            sys.modules.update(_SET_ASIDE)
-            _SET_ASIDE.clear()
-            sys.path[:] = path
-    _configure_numba()
-
-
-def _configure_numba() -> None:
-    if "numba" in sys.modules:
-        sys.modules["numba"].config.reload_config()
+    try:
+        yield
+    finally:
+        _uninstall()
+        sys.modules.update(_SET_ASIDE)
+        _SET_ASIDE.clear()
+        sys.path[:] = path
 
 
 def _uninstall() -> None:
@@ -234,12 +177,7 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def exec_module(self, module: ModuleType) -> None:
         origin, content = self.code.sources[module.__name__]
         self.imported.append(module.__name__)
-        compiled = _compiled(content, origin)
+        compiled = compile(content, origin, "exec", dont_inherit=True)
         lines = importlib.util.decode_source(content).splitlines(keepends=True)
         linecache.cache[origin] = (len(content), None, lines, origin)  # tracebacks show the code that ran
         exec(compiled, vars(module))
-
-
-@functools.lru_cache(maxsize=64)
-def _compiled(content: bytes, origin: str) -> CodeType:
-    return compile(content, origin, "exec", dont_inherit=True)

@@ -3,13 +3,11 @@
 A dependency is a key, "KIND NAME", and a state. The kinds are:
 
     file      a file that the study opened, ran or loaded
-    named     a file that its code or a script names, which a compiled library or another program may open
+    named     a file that a literal or a command names, which a compiled library or another program may open
     tree      a folder with all that is in it
     listing   the names in a folder
-    status    the size and the time of a file
-    absent    a path that it looked for and did not find
     variable  an environment variable
-    output    a file that it wrote, which is therefore none of the above; its state is the function that wrote it
+    output    a file that it wrote, which is therefore none of the above
 """
 
 import hashlib
@@ -73,14 +71,10 @@ class Surroundings:
         path = self.path_of(name)
         try:
             if kind == "listing":
-                return digest([entry.name for entry in _entries(path)])
+                return " ".join(_hash_of_name(entry.name) for entry in _entries(path))
             if kind == "tree":
-                files = islice(files_within(path), MAX_TREE_FILES)
+                files = islice(_files_within(path), MAX_TREE_FILES)
                 return digest([(os.path.relpath(file, path), self._hash(file)) for file in files])
-            if kind == "status":
-                return digest(os.path.getsize(path), os.path.getmtime(path))
-            if kind == "absent":
-                return "present" if os.path.exists(path) else MISSING
             if os.path.isfile(log := path + "-wal") and os.path.getsize(log):  # SQLite keeps recent commits there
                 return digest(self._hash(path), self._hash(log))
             return self._hash(path)
@@ -99,10 +93,20 @@ class Surroundings:
         """The keys whose state is no longer the recorded one, apart from the study's own outputs."""
         pairs = {pair for dependencies in recorded for pair in dependencies.items()}
         written = {key.partition(" ")[2] for key in [*outputs, *dict(pairs)] if key.startswith("output ")}
-        written |= {os.path.dirname(name) or "." for name in written}
-        inputs = [(key, state) for key, state in pairs if key.partition(" ")[2].rstrip(os.sep) not in written]
+        inputs = [(key, state) for key, state in pairs if key.partition(" ")[2] not in written]
         now = {key: self.state(key) for key in dict(inputs)}
-        return sorted({key for key, state in inputs if now[key] != state})
+        made = {_hash_of_name(part) for name in written for part in name.split(os.sep)}
+
+        def has_changed(key: str, state: str) -> bool:
+            if key.startswith("listing "):
+                return bool((set(state.split()) ^ set(now[key].split())) - made)
+            return now[key] != state
+
+        return sorted({key for key, state in inputs if has_changed(key, state)})
+
+
+def _hash_of_name(name: str) -> str:
+    return xxh3_64(os.fsencode(name)).hexdigest()[:10]
 
 
 _DATABASES: dict[tuple[int, int], FileIO] = {}
@@ -129,27 +133,28 @@ def in_words(key: str) -> str:
     kind, _, name = key.partition(" ")
     if kind == "variable":
         return f"the environment variable {name}"
-    return name.removeprefix(_IN_STUDY) or "the study's folder"
+    name = name.removeprefix(_IN_STUDY) or "the study's folder"
+    return f"the list of files in {name}" if kind == "listing" else name
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:
     """What is in a folder, apart from hidden files, Python's caches and results."""
     with os.scandir(folder) as entries:
         shown = [entry for entry in entries if not entry.name.startswith((".", "__pycache__"))]
-    return sorted((entry for entry in shown if not holds_results(entry.path)), key=lambda entry: entry.name)
+    return sorted((entry for entry in shown if not _holds_results(entry.path)), key=lambda entry: entry.name)
 
 
-def holds_results(path: str) -> bool:
+def _holds_results(path: str) -> bool:
     """Whether a path is a results folder, or the usual home of such folders."""
     return os.path.isdir(os.path.join(path, "_simulator")) or (
         os.path.basename(path) == "results" and os.path.isdir(path)
     )
 
 
-def files_within(folder: str) -> Iterator[str]:
+def _files_within(folder: str) -> Iterator[str]:
     """The files in a folder and its subfolders, in order."""
     for entry in _entries(folder):
         if entry.is_dir(follow_symlinks=False):
-            yield from files_within(entry.path)
+            yield from _files_within(entry.path)
         elif entry.is_file():
             yield entry.path

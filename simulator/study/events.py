@@ -1,7 +1,6 @@
 """Tell a listener of the files, programs and environment variables that this process uses.
 
-Python's audit events show most of them. Looking for a file and reading a variable raise none, so `os.stat` and
-`os.environ` are watched too, while there is a listener.
+Python's audit events show most of them. Reading a variable raises none, so `os.environ` is watched too.
 """
 
 import functools
@@ -19,8 +18,9 @@ from simulator.errors import is_ours
 from simulator.study.dependencies import Line
 from simulator.study.libraries import LIBRARY_FOLDERS, STANDARD_LIBRARY
 
-_SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/run", "/bin", "/sbin", "/lib", "/usr/bin", "/usr/lib", "/usr/share")
+_SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/bin", "/sbin", "/lib", "/usr/bin", "/usr/lib", "/usr/share")
 _INSTALLED = tuple(os.path.join(folder, "") for folder in (*_SYSTEM, STANDARD_LIBRARY, sysconfig.get_path("scripts")))
+_SHARED_MEMORY = "/dev/shm/"
 _HANDLERS = {  # the listener's method for each audit event
     "open": "on_open",
     "os.rename": "on_rename",
@@ -36,7 +36,7 @@ _HANDLERS = {  # the listener's method for each audit event
     "tempfile.mkstemp": "on_temporary",
     "tempfile.mkdtemp": "on_temporary",
 }
-_STAT, _ENVIRON = os.stat, type(os.environ)
+_ENVIRON = type(os.environ)
 _listener: Any = None
 _busy = threading.local()
 
@@ -49,11 +49,11 @@ def listening(listener: Any) -> Iterator[None]:
         yield
         return
     _add_audit_hook()
-    _listener, os.stat, os.environ.__class__ = listener, _watched_stat, _WatchedEnviron
+    _listener, os.environ.__class__ = listener, _WatchedEnviron
     try:
         yield
     finally:
-        _listener, os.stat, os.environ.__class__ = None, _STAT, _ENVIRON
+        _listener, os.environ.__class__ = None, _ENVIRON
 
 
 def _tell(handler: str, *arguments: Any) -> None:
@@ -78,38 +78,11 @@ def _add_audit_hook() -> None:
     sys.addaudithook(hook)
 
 
-def _watched_stat(path: Any, **options: Any) -> os.stat_result:
-    try:
-        status = _STAT(path, **options)
-    except FileNotFoundError:
-        _tell("on_absence", path)
-        raise
-    frame = inspect.currentframe()
-    while frame and frame.f_code.co_name in ("_watched_stat", "stat", "getmtime", "getctime", "getsize"):
-        frame = frame.f_back
-    if frame and is_users_frame(frame):  # and not a library that only asks whether it exists
-        _tell("on_status", path)
-    return status
-
-
-for _supporting in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):  # shutil asks these
-    if _STAT in _supporting:
-        _supporting.add(_watched_stat)
-
-
 class _WatchedEnviron(_ENVIRON):  # type: ignore[misc, valid-type]
     def __getitem__(self, name: str) -> str:
         if isinstance(name, str):
             _tell("on_variable", name)
         return super().__getitem__(name)
-
-    def __setitem__(self, name: str, value: str) -> None:
-        _tell("on_assignment", name)
-        super().__setitem__(name, value)
-
-    def __delitem__(self, name: str) -> None:
-        _tell("on_assignment", name)
-        super().__delitem__(name)
 
     def __iter__(self) -> Iterator[str]:
         _tell("on_variable", None)
@@ -118,7 +91,9 @@ class _WatchedEnviron(_ENVIRON):  # type: ignore[misc, valid-type]
 
 def is_installed(path: str) -> bool:
     """Whether a path belongs to the system, to Python or to a library."""
-    return path.startswith(_INSTALLED) or any(f"{os.sep}{name}{os.sep}" in path + os.sep for name in LIBRARY_FOLDERS)
+    if path.startswith(_INSTALLED) and not path.startswith(_SHARED_MEMORY):
+        return True
+    return any(f"{os.sep}{name}{os.sep}" in path + os.sep for name in LIBRARY_FOLDERS)
 
 
 def is_users_frame(frame: FrameType) -> bool:
@@ -136,11 +111,11 @@ def calling_line() -> tuple[Line, bool]:
     return (frame.f_code.co_filename, frame.f_lineno) if frame else None, is_importing
 
 
-def called_function() -> str:
-    """The name of the study's function that the engine is calling, or "" outside any."""
-    frame, name = inspect.currentframe(), ""
-    while frame and not (name and is_ours(frame.f_code.co_filename)):
-        if is_users_frame(frame):
-            name = frame.f_code.co_name
+def frame_using_environ() -> FrameType | None:
+    """The frame that is using `os.environ` itself, if it is the user's."""
+    frame = inspect.currentframe()
+    while frame and (
+        is_ours(path := frame.f_code.co_filename) or frame.f_globals is vars(os) or "_collections_abc" in path
+    ):
         frame = frame.f_back
-    return name
+    return frame if frame and is_users_frame(frame) else None

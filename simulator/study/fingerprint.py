@@ -1,7 +1,7 @@
 """A function's fingerprint: a hash of the statements that it can reach.
 
 It says which methods an edit concerns. It is made from the text alone, so it is the same in every process. What the
-text cannot show is recorded while the study runs (`recorder.py`), and checked before reuse (`runner/recheck.py`).
+text cannot show is recorded while the study runs (`recorder.py`), and checked before reuse (`runner/check.py`).
 """
 
 import re
@@ -13,8 +13,9 @@ from pathlib import Path
 
 from simulator.study.code import MAIN, Code
 from simulator.study.dependencies import Line
-from simulator.study.statements import Import, Seeding, Statement, joined, statements
-from simulator.values import digest
+from simulator.study.loading import NUMPY_ERRORS, Loaded
+from simulator.study.statements import Import, Statement, statements
+from simulator.values import digest, grouped
 
 # Code that uses one of these can reach anything.
 _REFLECTING_NAMES = {"globals", "eval", "exec", "__import__", "__builtins__"}
@@ -30,21 +31,24 @@ CALLED_WORD = re.compile(r"(?<=@)\w+|\b\w+(?=\s*\()")
 @dataclass
 class Fingerprint:
     digest: str
+    definitions: dict[str, str] = field(default_factory=dict)  # a hash for each name, to say which has changed
     libraries: set[str] = field(default_factory=set)
     strings: set[tuple[str, Line]] = field(default_factory=set)  # they may name files or variables
     lines: dict[str, list[tuple[int, int]]] = field(default_factory=dict)  # by file: the code that works for it
     evaluates_text: bool = False
-    seeding: Seeding = Seeding(0)
 
 
 class Fingerprinter:
     """The graph of a study's statements. `listed` names the functions that the engine calls."""
 
-    def __init__(self, code: Code, listed: Iterable[str]) -> None:
-        self.code, self.listed = code, set(listed)
+    def __init__(self, code: Code, listed: Iterable[str], loaded: Loaded) -> None:
+        self.code, self.listed, self.draws_on_import = code, set(listed), loaded.has_drawn
+        errors = loaded.settings.numpy_errors  # they may be set by a statement that nothing uses
+        self._settings = {} if errors == NUMPY_ERRORS else {"np.seterr": digest(errors)}
         self.on_import = [name for name in code.sources if name in sys.modules]
         self.modules: dict[str, list[Statement]] = {}
         self.definers: dict[tuple[str, str], list[Statement]] = defaultdict(list)
+        self._may_import_by_name = False
         self._read_modules()
         self.all = [statement for name in sorted(self.modules) for statement in self.modules[name]]
         self.edges = {statement: list(self._edges(statement)) for statement in self.all}
@@ -72,7 +76,7 @@ class Fingerprinter:
 
     def _docstrings(self, reached: Iterable[Statement]) -> list[str]:
         """The whole text of the files, if some statements may read the docstrings that are otherwise left out."""
-        if not any((own.uses | own.attributes) & {"__doc__", "getdoc", "getsource"} for own in reached):
+        if not any((found.uses | found.attributes) & {"__doc__", "getdoc", "getsource"} for found in reached):
             return []
         return [repr(self.code.sources[name].content) for name in sorted(self.modules)]
 
@@ -85,6 +89,10 @@ class Fingerprinter:
                 self.modules[name] = statements(name, package, content)
                 for statement in self.modules[name]:
                     self._read(statement)
+            if self._may_import_by_name:
+                for text in {text for body in self.modules.values() for found in body for text in found.strings}:
+                    if text.isidentifier() and Path(self.code.folder, f"{text}.py").is_file():
+                        self.code.add(text)
 
     def _read(self, statement: Statement) -> None:
         for name in statement.defines:
@@ -95,9 +103,7 @@ class Fingerprinter:
             if not module.startswith(".") and self.code.add(module) and member:
                 self.code.add(f"{module}.{member}")
         if self._reflects(statement):
-            for path in Path(self.code.folder).glob("*.py"):
-                if path.stem.isidentifier():
-                    self.code.add(path.stem)
+            self._may_import_by_name = True
 
     def _reflects(self, statement: Statement) -> bool:
         modules = {module.partition(".")[0] for module, _ in statement.imports}
@@ -149,19 +155,28 @@ class Fingerprinter:
 
     def _effects(self, module: str) -> list[Statement]:
         """The statements that count for every function."""
-        return [own for own in self.modules[module] if not own.is_definition or self._is_there_for_effect(own)]
+        return [found for found in self.modules[module] if not found.is_definition or self._is_registered(found)]
 
-    def _is_there_for_effect(self, statement: Statement) -> bool:
-        """Whether nothing uses a definition that runs code, as with `_ = np.seterr(...)` or a library's decorator."""
+    def _is_registered(self, statement: Statement) -> bool:
+        """Whether nothing uses a definition but a library's decorator, which may keep it."""
         if self.users[statement] or statement.defines & self.listed:
             return False
         is_own_decorator = any(not other.imports for other in self._named(statement.module, statement.runs))
-        return statement.assigns_a_call or (statement.is_handed_over and not is_own_decorator)
+        return statement.is_handed_over and not is_own_decorator
+
+    def _earlier_calls(self, reached: set[Statement]) -> list[Statement]:
+        """The constants that are computed before some that are reached. Each may move a generator for the next."""
+        last = {found.module: found.lines for found in self.all if found in reached and found.assigns_a_call}
+        return [
+            found
+            for found in self.all
+            if found.assigns_a_call and any(module != found.module or found.lines < last[module] for module in last)
+        ]
 
     def _fingerprint(self, roots: list[Statement]) -> Fingerprint:
         reached, sharing_state = self._reach(roots, evaluates_text=False)
-        if any(Seeding.GLOBAL in own.seeding for own in self.all) and any(own.assigns_a_call for own in reached):
-            roots = roots + [own for own in self.all if own.assigns_a_call]  # each may move that generator for the next
+        if self.draws_on_import:
+            roots = roots + self._earlier_calls(reached)
             reached, sharing_state = self._reach(roots, evaluates_text=False)
         if evaluates_text := any(map(_evaluates_text, reached)):
             reached, sharing_state = self._reach(roots, evaluates_text=True)
@@ -176,13 +191,15 @@ class Fingerprinter:
         for statement in reached | sharing_state:
             lines[paths[statement.module]].append(statement.lines)
         imported = {module.partition(".")[0] for statement in reached for module, _ in statement.imports}
+        by_name = grouped(ordered, _label)
+        definitions = {name: digest([found.text for found in alike]) for name, alike in by_name.items()}
         return Fingerprint(
-            digest=digest(texts, *self._docstrings(reached)),
+            digest=digest(texts, *self._docstrings(reached), *self._settings.values()),
+            definitions=definitions | self._settings,
             libraries=imported - self.modules.keys() - {""},
-            strings={(text, (paths[own.module], own.lines[0])) for own in reached for text in own.strings},
+            strings={(text, (paths[found.module], found.lines[0])) for found in reached for text in found.strings},
             lines=lines,
             evaluates_text=evaluates_text,
-            seeding=joined(statement.seeding for statement in reached),
         )
 
     def _reach(self, roots: list[Statement], evaluates_text: bool) -> tuple[set[Statement], set[Statement]]:
@@ -212,6 +229,15 @@ class Fingerprinter:
         """Whether a statement means the same wherever it stands in its file."""
         is_unique = all(len(self.definers[statement.module, name]) == 1 for name in statement.defines)
         return statement.is_definition and bool(statement.defines) and not statement.reads_on_import and is_unique
+
+
+def _label(statement: Statement) -> str:
+    """A statement as a message names it."""
+    if statement.is_definition and statement.defines:
+        name = min(statement.defines)
+    else:
+        name = f"`{statement.text.splitlines()[0]:.40}`"
+    return name if statement.module.startswith(MAIN) else f"{name} in {statement.module}"
 
 
 def _evaluates_text(statement: Statement) -> bool:

@@ -32,12 +32,19 @@ def is_users_file(module: str, origin: str | None) -> bool:
         return False
     path = Path(str(origin))
     depth = module.count(".") + (2 if path.stem == "__init__" else 1)
-    return not _holds_libraries(Path(*path.parts[:-depth]))
+    return not _is_installed_in(Path(*path.parts[:-depth]), module.partition(".")[0])
 
 
 @functools.cache
-def _holds_libraries(folder: Path) -> bool:
-    return folder == Path(STANDARD_LIBRARY) or any(folder.glob("*.dist-info"))
+def _is_installed_in(folder: Path, package: str) -> bool:
+    """Whether an installer put a package into a folder, as `pip install --target` does."""
+    records = (path.read_text("utf-8", "replace") for path in folder.glob("*.dist-info/RECORD"))
+    return folder == Path(STANDARD_LIBRARY) or any(_lists(record, package) for record in records)
+
+
+def _lists(record: str, package: str) -> bool:
+    """Whether a distribution's list of files has a package or a module."""
+    return f"\n{package}/" in f"\n{record}" or f"\n{package}." in f"\n{record}"
 
 
 def is_users_module(module: ModuleType | None) -> bool:
@@ -61,7 +68,8 @@ class Versions:
     def of(self, libraries: Iterable[str]) -> dict[str, str]:
         """The versions of Python, of NumPy, of these libraries, and of all that they require."""
         versions = {"python": f"{sys.version_info.major}.{sys.version_info.minor}"}
-        waiting = ["numpy", *sorted(set(libraries) - sys.stdlib_module_names)]
+        imported = sorted(set(libraries) - sys.stdlib_module_names)
+        waiting = ["numpy", *(name for library in imported for name in self._distributions(library))]
         seen = set(waiting)
         for name in waiting:
             if name not in self._found:
@@ -72,34 +80,29 @@ class Versions:
             seen.update(required)
         return versions
 
+    def _distributions(self, library: str) -> list[str]:
+        """The names of what provides a library. One of its own name may be a mere placeholder, as `sklearn` is."""
+        from importlib import metadata
+
+        with suppress(metadata.PackageNotFoundError):
+            if library == "simulator" or _lists(metadata.distribution(library).read_text("RECORD") or "", library):
+                return [library]
+        return [library, *self._providers.get(library, [])]
+
     def _look_up(self, name: str) -> tuple[dict[str, str], list[str]]:
-        """The versions of the distributions that provide a library, and the names of their requirements."""
+        """The version of a distribution, if it is installed, and the names of its requirements."""
         from importlib import metadata
 
         if name == "simulator":
             return {name: __version__}, ["scipy"]
         try:
-            distributions = [metadata.distribution(name)]
-        except metadata.PackageNotFoundError:
-            distributions = [metadata.distribution(provider) for provider in self._providers.get(name, [])]
-        versions, required = {}, []
-        for distribution in distributions:
-            fields = distribution.metadata
-            versions[fields["Name"].lower()] = fields["Version"] + _build(distribution)
-            for requirement in fields.get_all("Requires-Dist") or []:
-                project, _, marker = requirement.partition(";")
-                if "extra" not in marker and self._is_installed(project := re.split(r"[^\w.-]", project)[0], marker):
-                    required.append(project.lower())
-        return versions, required
-
-    @staticmethod
-    def _is_installed(project: str, marker: str) -> bool:
-        """A requirement with a marker may be for another system."""
-        from importlib import metadata
-
-        with suppress(metadata.PackageNotFoundError):
-            return not marker or bool(metadata.distribution(project))
-        return False
+            distribution = metadata.distribution(name)
+        except metadata.PackageNotFoundError:  # a requirement may be for another system
+            return {}, []
+        fields = distribution.metadata
+        needed = [line for line in fields.get_all("Requires-Dist") or [] if "extra" not in line.partition(";")[2]]
+        required = [re.split(r"[^\w.-]", line)[0].lower() for line in needed]
+        return {fields["Name"].lower(): fields["Version"] + _build(distribution)}, required
 
     @functools.cached_property
     def _providers(self) -> Any:

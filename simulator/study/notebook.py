@@ -19,10 +19,10 @@ import numpy as np
 from xxhash import xxh3_128
 
 from simulator.study.code import Code
-from simulator.study.copies import GLOBAL_GENERATORS
 from simulator.study.fingerprint import CALLED_WORD, Fingerprint
+from simulator.study.generators import GLOBAL
 from simulator.study.libraries import is_users, is_users_module
-from simulator.study.statements import Seeding
+from simulator.study.objects import GENERATORS
 from simulator.values import digest
 
 _ATOMS = (type(None), bool, int, float, complex, str, bytes)
@@ -30,7 +30,6 @@ _NOT_BEHAVIOUR = re.compile(
     r"__(doc|dict|weakref|firstlineno|slotnames|signature|annotate\w*|annotations_cache|pydantic_(?!fields__)\w+)__"
     r"|_abc_impl"
 )
-_SEEDERS = {"default_rng", "RandomState", "Random", "seed", "manual_seed"}
 _CACHED_FUNCTION = type(functools.cache(int))
 
 
@@ -92,7 +91,6 @@ class LiveFingerprinter:
         if type(value) in (set, frozenset):
             return sorted(value, key=lambda item: ascii(item) if type(item) in _ATOMS else type(item).__name__)
         if isinstance(value, CodeType):
-            found.seeding |= _seeding(value)
             return [value.co_code, *value.co_names, *value.co_varnames, *value.co_consts, value.co_exceptiontable]
         if isinstance(value, FunctionType | type | ModuleType):
             return self._definition(value, found)
@@ -100,13 +98,16 @@ class LiveFingerprinter:
             return [value.func]
         if isinstance(value, property):
             return [value.fget, value.fset]
-        return [] if id(value) in GLOBAL_GENERATORS else [type(value), *_state(value)]
+        if isinstance(value, GENERATORS):  # it is seeded for each call
+            return [type(value)]
+        return [type(value), *_state(value)]
 
     def _definition(self, value: FunctionType | type | ModuleType, found: Fingerprint) -> list[Any]:
         home = value.__name__ if isinstance(value, ModuleType) else str(value.__module__)
         name = getattr(value, "__qualname__", home)
         if not (is_users_module(value) if isinstance(value, ModuleType) else is_users(value)):
             found.libraries.add(home.partition(".")[0])
+            self.code.note_library(home)
             return [home, name, *(_closure(value) if "<locals>" in name else [])]
         self.modules.add(home)
         if isinstance(value, ModuleType):
@@ -137,14 +138,6 @@ class LiveFingerprinter:
         return [self.code.sources[module].content]
 
 
-def _seeding(code: CodeType) -> Seeding:
-    """What compiled code may do. Its arguments are not in view, so this errs toward more checks."""
-    if _SEEDERS.intersection(code.co_names):
-        return ~Seeding(0)
-    found = Seeding.UNSEEN if "random" in code.co_names and "numba" in sys.modules else Seeding(0)
-    return found | Seeding.FEW if "random_state" in str(code.co_consts) else found
-
-
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
     yield from dis.get_instructions(code)
     for constant in code.co_consts:
@@ -162,7 +155,7 @@ def _closure(function: Any) -> list[Any]:
 
 def _state(value: Any) -> list[Any]:
     """What a library's wrapper wraps, or else what pickle would store."""
-    if hasattr(value, "__wrapped__") and not is_users(type(value)) and not isinstance(value, functools.partial):
+    if not is_users(type(value)) and not isinstance(value, functools.partial) and hasattr(value, "__wrapped__"):
         return [value.__wrapped__]
     try:
         reduce: Any = copyreg.dispatch_table.get(type(value))
@@ -199,8 +192,9 @@ class _Pickler(cloudpickle.Pickler):
             return functools.cached_property, (obj.func,), {"attrname": obj.attrname}
         if type(obj) is _CACHED_FUNCTION and is_users(obj):
             return _cached, (obj.__wrapped__, obj.cache_parameters())
-        if id(obj) in GLOBAL_GENERATORS:
-            return _global_generator, (list(GLOBAL_GENERATORS).index(id(obj)),)
+        for name, generator in GLOBAL.items():
+            if obj is generator:
+                return _global_generator, (name,)
         return super().reducer_override(obj)
 
 
@@ -208,8 +202,8 @@ def _cached(function: Any, parameters: dict[str, Any]) -> Any:
     return functools.lru_cache(**parameters)(function)
 
 
-def _global_generator(index: int) -> Any:
-    return list(GLOBAL_GENERATORS.values())[index]
+def _global_generator(name: str) -> Any:
+    return GLOBAL[name]
 
 
 def _pickle_by_value(value: Any, modules: set[str]) -> bytes:

@@ -10,18 +10,22 @@ MAX_REMEMBERED = 1000
 class ScratchFiles:
     """Hears of a process's files. `block` gives the first replicate of the block in hand, or None between blocks."""
 
-    def __init__(self, block: Callable[[], int | None] = lambda: None) -> None:
+    def __init__(self) -> None:
         self.shared: str | None = None
-        self._block = block
+        self.block: Callable[[], int | None] = lambda: None
         self._current: int | None = None
         self._written: set[str] = set()  # in the current block
         self._has_run_a_program = False  # likewise
         self._passed: dict[str, int] = {}  # the block in which each file was first written and read
-        self._private: dict[str, None] = {}  # what `tempfile` made
+        self.private: dict[str, None] = {}  # what `tempfile` made
 
     def note_temporary(self, path: str) -> None:
         """This process alone knows the name of a file or a folder."""
-        _remember(self._private, path, None)
+        _remember(self.private, path, None)
+
+    def is_private(self, path: str) -> bool:
+        """Whether a path lies in what `tempfile` made."""
+        return path.startswith(tuple(self.private))
 
     def note_write(self, path: str) -> None:
         """A file is written from its start."""
@@ -41,12 +45,12 @@ class ScratchFiles:
             self._note_passing(path)
 
     def _is_in_a_block(self) -> bool:
-        if (block := self._block()) != self._current:
+        if (block := self.block()) != self._current:
             self._current, self._written, self._has_run_a_program = block, set(), False
         return block is not None
 
     def _note_passing(self, path: str) -> None:
-        if str(os.getpid()) in path or path.startswith(tuple(self._private)):
+        if str(os.getpid()) in path or self.is_private(path):
             return
         if path not in self._passed:
             _remember(self._passed, path, self._current)

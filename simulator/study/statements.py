@@ -1,30 +1,17 @@
 """Split a module into its top-level statements, and say what each defines and uses. Nothing is run."""
 
 import ast
-import enum
 import functools
 import importlib.util
-import re
 import symtable
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
 _MUTABLE = (ast.Call, ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp, ast.GeneratorExp)
-_SOUND_SEED = re.compile(r"rng|None|\d+|(int\()?rng\.integers\(([01], )?2 \*\* [3-6]\d( - 1)?\)\)?")
 _WRAPPERS = {"dataclass", "cache", "lru_cache", "njit", "jit", "vectorize", "guvectorize", "contextmanager", "errstate"}
-_SEEDERS = {"default_rng", "RandomState", "Random", "SeedSequence", "PCG64", "MT19937", "seed", "manual_seed"}
-
-
-class Seeding(enum.Flag):
-    """Signs in the text that code draws from something other than its `rng`. They say which checks to make."""
-
-    FIXED = enum.auto()  # a seed that does not come from `rng`
-    FEW = enum.auto()  # a seed that may come from a small range
-    UNSEEN = enum.auto()  # a generator without a seed, or that of compiled code
-    GLOBAL = enum.auto()  # a global generator is seeded
 
 
 class Import(NamedTuple):
@@ -48,7 +35,6 @@ class Statement:
     assigns_a_call: bool = False
     is_handed_over: bool = False  # to a decorator that may keep it, as a library's registry does
     holds_state: bool = False  # what it defines can change afterwards
-    seeding: Seeding = Seeding(0)
 
 
 @functools.lru_cache(maxsize=128)
@@ -95,14 +81,8 @@ def _describe(node: ast.stmt, module: str, package: str) -> Statement:
     has_call = any(isinstance(inner, ast.Call) for inner in evaluated)
     if has_call or is_decorated or isinstance(node, ast.ClassDef):
         statement.runs = {inner.id for inner in evaluated if isinstance(inner, ast.Name)}
-    is_kept_for_later = statement.text.partition(" = ")[2].startswith(("dict(", "partial(", "functools.partial("))
-    if not (isinstance(node, _DEFINITIONS) or is_kept_for_later):  # it only makes a constant
-        statement.seeding &= ~Seeding.FIXED
-    decorators = [getattr(own, "func", own) for own in getattr(node, "decorator_list", [])]
-    statement.is_handed_over = any(ast.unparse(own).rpartition(".")[2] not in _WRAPPERS for own in decorators)
-    is_compiled = any(ast.unparse(own).endswith(("jit", "vectorize")) for own in decorators)
-    if is_compiled and "random" in statement.attributes | statement.uses:
-        statement.seeding |= Seeding.UNSEEN
+    decorators = [ast.unparse(getattr(inner, "func", inner)) for inner in getattr(node, "decorator_list", [])]
+    statement.is_handed_over = any(name.rpartition(".")[2] not in _WRAPPERS for name in decorators)
     statement.assigns_a_call = has_call and not isinstance(node, _DEFINITIONS)
     statement.holds_state |= any(isinstance(inner, _MUTABLE) for inner in evaluated) or _may_cache(node)
     return statement
@@ -111,6 +91,8 @@ def _describe(node: ast.stmt, module: str, package: str) -> Statement:
 def _is_definition(node: ast.stmt) -> bool:
     if isinstance(node, ast.Assign | ast.AnnAssign):
         targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        if ast.unparse(targets[0]) == "_":  # as in `_ = load_dotenv()`
+            return False
         return not any(isinstance(inner, ast.Attribute | ast.Subscript) for t in targets for inner in ast.walk(t))
     if isinstance(node, ast.ImportFrom):
         return node.module != "__future__"
@@ -127,8 +109,8 @@ def _note(statement: Statement, node: ast.AST, package: str) -> None:
         )
     elif isinstance(node, ast.Attribute):
         statement.attributes.add(node.attr)
-    elif isinstance(node, ast.Call):
-        statement.seeding |= _seeding(node)
+    elif isinstance(node, ast.comprehension):  # from Python 3.12, `symtable` lets its names hide the same globals
+        statement.uses.update(inner.id for inner in ast.walk(node.target) if isinstance(inner, ast.Name))
     elif isinstance(node, ast.Import):
         statement.imports += [Import(alias.name, None) for alias in node.names]
     elif isinstance(node, ast.ImportFrom):
@@ -144,24 +126,6 @@ def _note(statement: Statement, node: ast.AST, package: str) -> None:
         for inner in ast.walk(node.annotation):
             if isinstance(inner, ast.Constant) and isinstance(inner.value, str):
                 statement.uses.update("".join(c if c.isalnum() or c == "_" else " " for c in inner.value).split())
-
-
-def _seeding(call: ast.Call) -> Seeding:
-    name = getattr(call.func, "attr", getattr(call.func, "id", ""))
-    given = [keyword.value for keyword in call.keywords if keyword.arg in ("seed", "random_state", "rng")]
-    seeds = list(map(ast.unparse, given + call.args if name in _SEEDERS else given))
-    signs = {
-        Seeding.FIXED: not all(re.search(r"\brng\b|^None$", seed) for seed in seeds),
-        Seeding.FEW: not all(map(_SOUND_SEED.fullmatch, seeds)),
-        Seeding.UNSEEN: name in _SEEDERS and seeds in ([], ["None"]),
-        Seeding.GLOBAL: name.endswith("seed"),
-    }
-    return joined(sign for sign, is_there in signs.items() if is_there)
-
-
-def joined(signs: Iterable[Seeding]) -> Seeding:
-    """All of some signs together."""
-    return functools.reduce(Seeding.__or__, signs, Seeding(0))
 
 
 def _note_names(statement: Statement, table: symtable.SymbolTable) -> None:

@@ -15,8 +15,10 @@ from simulator.config.document import Document
 from simulator.config.locate import find_study
 from simulator.config.model import Config, checked
 from simulator.errors import InputError, listing, user_traceback
-from simulator.study.code import MAIN, Code, Settings
+from simulator.study.code import MAIN, Code
 from simulator.study.function import Function, first_paragraph
+from simulator.study.generators import restored
+from simulator.study.loading import Loaded, Settings, load
 from simulator.study.recorder import Recorder
 
 HOOKS = ("prepare", "generate", "score", "validate", "exact_values")
@@ -26,11 +28,15 @@ HOOKS = ("prepare", "generate", "score", "validate", "exact_values")
 class Study:
     name: str
     about: str
-    names: dict[str, Any]
     code: Code
-    settings: Settings
+    loaded: Loaded
     recorder: Recorder  # of what the study uses in this process: for exact values, measures and drawings
     _functions: dict[tuple[str, int], Function] = field(default_factory=dict)
+
+    @property
+    def names(self) -> dict[str, Any]:
+        """What the study defines."""
+        return self.loaded.names
 
     @property
     def is_file(self) -> bool:
@@ -70,7 +76,8 @@ class Study:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Call the study's functions in here: its settings apply, and what it uses is recorded."""
-        with self.settings.applied(), self.recorder.recording():
+        generators = [] if self.is_file else self.loaded.generators.values()  # a notebook goes on using its own
+        with self.loaded.settings.applied(), self.recorder.recording(), restored(generators):
             yield
 
 
@@ -82,42 +89,42 @@ def _has_signature(study: Study, name: str) -> bool:
     return True
 
 
-def load_files(*paths: Path) -> Study:
+def load_files(*paths: Path, seed: int = 0) -> Study:
     """Run a study's files. Call this within `study_imports`."""
     code = Code.of_files(list(paths))
     recorder = Recorder(code)
     try:
         with recorder.recording():
-            names, settings = code.load()
+            loaded = load(code, seed)
     except (Exception, SystemExit) as error:
         raise InputError(f"{listing(paths)}: the study cannot be loaded.\n{user_traceback(error)}") from None
     about = first_paragraph(sys.modules[next(iter(code.sources))].__doc__)
-    return Study(" + ".join(path.name for path in paths), about, names, code, settings, recorder)
+    return Study(" + ".join(path.name for path in paths), about, code, loaded, recorder)
 
 
 def from_functions(functions: dict[str, Any]) -> Study:
     """A study of functions that are alive in this process."""
     code = Code(str(Path.cwd()))
     code.install()
-    return Study(
-        "functions", "", functions, code, Settings(np.geterr(), list(warnings.filters), {}, None), Recorder(code)
-    )
+    settings = Settings(np.geterr(), list(warnings.filters), {}, None)
+    return Study("functions", "", code, Loaded(functions, settings), Recorder(code))
 
 
 def load_study(document: Document) -> tuple[Config, Study]:
     """Check a config and load its study. Functions in a dict config are replaced there by their names."""
     given, functions = document.data.get("study"), _name_entries(document)
-    if all(isinstance(own, str | int | float | None) for own in (given if isinstance(given, list) else [given])):
+    if all(isinstance(item, str | int | float | None) for item in (given if isinstance(given, list) else [given])):
         config = checked(document)
         if functions:
             raise document.error(("study",), "with functions as methods, give the study as functions too.")
-        study = load_files(*(find_study(document, name) for name in config.study))
+        study = load_files(*(find_study(document, name) for name in config.study), seed=config.seed)
     else:
         study = from_functions(_named_functions(given) | functions)
         document.data["study"] = study.name
         config = checked(document)
     if not study.has("generate"):
-        raise document.error(("study",), f"{study.name} has no `generate`. Define generate(rng, ...) to make the data.")
+        cure = "Define a function of that name, which returns one data set."
+        raise document.error(("study",), f"{study.name} has no `generate`. {cure}")
     return config, study
 
 

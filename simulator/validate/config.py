@@ -1,11 +1,11 @@
 """Go through a config's measures, precision, claims and figures with empty rows."""
 
+from simulator.adaptive.precision import target_measures
 from simulator.config.document import Document, Place
 from simulator.config.model import Config, Figure, Selection, entries
 from simulator.errors import Mistakes, unknown
 from simulator.measure.catalog import Catalog
 from simulator.measure.kinds import KINDS
-from simulator.measure.precision import target_measures
 from simulator.measure.request import kind_of
 from simulator.measure.rows import Row, select, unmatched
 from simulator.measure.summary import empty_rows, placed
@@ -52,17 +52,15 @@ def _check_figure_settings(document: Document, drawings: list[str], place: Place
 
 
 def wanted_outcomes(experiment: Experiment) -> set[str]:
-    """The outcomes that the config's measures and derived outcomes name."""
+    """The outcomes and elements that the config's measures and derived outcomes name."""
     config = experiment.config
     measures, derived = entries("measures", config.measures), derived_in_order(experiment.document, config)
     known = {*derived, *parameter_names(experiment.cells), "method"}
     used = {name for expression in derived.values() for name in expression.names} - known
-    return {
-        own.partition(".")[0]
-        for _, name, settings in measures
-        if not (name in KINDS and KINDS[name].rows_from)
-        for own in settings.of
-    } - experiment.config.derived.keys() | used
+    for _, name, settings in measures:
+        if not (name in KINDS and KINDS[name].rows_from):
+            used.update(outcome for outcome in settings.of if outcome.partition(".")[0] not in derived)
+    return used
 
 
 def check_against(experiment: Experiment, study: StudyDescription, catalog: Catalog) -> list[str]:

@@ -75,7 +75,8 @@ def test_an_impossible_chance_is_refused(lab):
 @pytest.mark.parametrize("name", ["value", "method", "replicate"])
 def test_a_factor_cannot_share_a_name_with_a_column(lab, name):
     lab.study(f"def generate(rng, {name}): return 1\ndef mean(data): return {{'x': 1}}")
-    assert f"already have a column '{name}'" in lab.refusal(design={name: 1})
+    reason = "is supplied by the run" if name == "replicate" else f"already have a column '{name}'"
+    assert reason in lab.refusal(design={name: 1})
 
 
 def test_other_names_are_free(lab):
@@ -113,3 +114,25 @@ def test_hexadecimal_and_missing_levels_reach_the_study(lab):
     results = simulator.run(lab.path, lab.out, report=False)
     assert results.record["config"]["seed"] == 16
     assert results.replicates("mean").estimate.isna().tolist() == [False] * 8 + [True] * 8
+
+
+def test_a_run_tells_of_all_the_mistakes_that_it_can_see(lab):
+    assert len(lab.refusal(seed=-1, titel="A", replicates="many").splitlines()) == 3
+    del lab.config["titel"]
+    lab.save(seed=1, replicates=10)
+    names = lab.refusal(
+        design={"n": 5, "shfit": 1, "scale": 2}, methods=["nosy", {"mean": {"k": 1}}], measures=["bais"]
+    )
+    assert [word in line for word, line in zip(("nosy", "shfit", "'k'", "bais"), names.splitlines(), strict=True)] == [
+        True
+    ] * 4
+    measures, claims = [{"mean": {"of": "estimat"}}, {"bias": {"truth": "mu"}}], [{"of": "mse", "above": 0}]
+    assert len(lab.refusal(design={"n": 5}, methods=["mean"], measures=measures, claims=claims).splitlines()) == 3
+    assert not lab.parts()
+
+
+def test_the_design_may_be_left_out(lab):
+    lab.study("def generate(rng, n=5): return rng.normal(size=n)\ndef mean(data): return len(data)")
+    del lab.config["design"]
+    assert lab.run().summary.value.tolist() == [5]
+    assert lab.run(how={"set": ["n=7"]}).summary.value.tolist() == [7]

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from simulator import InputError
-from simulator.external.table import read_matrix, read_table
+from simulator.tabular.table import read_matrix, read_table
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import itertools
 
 from lab import VECTORISED, row
-from simulator.measure.precision import checkpoints
+from simulator.adaptive.precision import checkpoints
 
 
 def test_checks_come_at_counts_that_at_most_double():

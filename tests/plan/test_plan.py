@@ -113,10 +113,10 @@ def test_large_data_get_small_blocks_even_if_generate_reduces_them(lab):
         def generate(rng, batch, n):
             return rng.normal(size=(batch, n)).mean(-1)
         def mean(data):
-            return {"batch": np.full(len(data), len(data))}
+            return {"x": data, "batch": np.full(len(data), str(len(data)))}
     """)
     table = lab.run(design={"n": [5, 200_000]}, replicates=4).replicates("mean")
-    assert table.groupby("n").batch.max().tolist() == [128, 1]
+    assert table.groupby("n").batch.max().tolist() == ["128", "1"]
 
 
 def test_the_order_of_a_set_is_the_same_in_every_worker(lab):

@@ -2,7 +2,7 @@ from lab import VECTORISED
 
 
 def found(lab, finding, **changes):
-    config = {"replicates": 2000, "design": {"n": [4, 16], "shift": [0, 5]}, "measures": ["sd"]} | changes
+    config = {"replicates": 2000, "design": {"n": [4, 16], "shift": [0, 5]}, "measures": ["empirical_se"]} | changes
     return lab.run(findings=[finding], **config).record["findings"]
 
 

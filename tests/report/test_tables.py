@@ -51,7 +51,7 @@ def test_the_printed_config_and_command_work_in_an_empty_folder(lab):
 
 
 def test_a_pdf_holds_its_font_without_the_rules_for_placing_glyphs(lab):
-    [pdf] = lab.run(report=True, measures=["sd"]).path.glob("figures/*.pdf")
+    [pdf] = lab.run(report=True, measures=["empirical_se"]).path.glob("figures/*.pdf")
     streams = re.findall(rb"/FlateDecode[^>]*>>\nstream\n(.*?)endstream", pdf.read_bytes(), re.DOTALL)
     fonts = [own for own in map(zlib.decompress, streams) if own.startswith(b"\0\1\0\0")]
     assert fonts

@@ -64,7 +64,9 @@ def test_a_method_that_fails_in_one_condition_does_not(lab):
 
 def test_failed_replicates_are_retried_only_on_request(lab):
     down = lab.folder / "down"
-    flaky = f"def flaky(data):\n    log('flaky')\n    assert data[0] < 1 or not os.path.exists({str(down)!r})"
+    flaky = (
+        f"def flaky(data):\n    log('flaky')\n    assert data[0] < 1 or not os.path.exists({str(down)[:-1]!r} + 'n')"
+    )
     lab.study(ONE_BY_ONE, "import os", flaky + "\n    return mean(data)")
     down.touch()
     failed = lab.run(methods=["flaky"]).summary.failed[0]
@@ -106,3 +108,18 @@ def test_work_that_keeps_running_out_of_memory_is_named_and_the_rest_is_finished
     assert lab.stored() == {"greedy": 39, "median": 40}
     assert lab.run(replicates=13).summary.used.eq(13).all()
     assert lab.stored() == {"greedy": 39, "median": 40}
+
+
+def test_replay_uses_the_stored_config_and_says_when_it_cannot_give_the_stored_replicate(lab):
+    lab.study(
+        ONE_BY_ONE.replace("rng.normal(shift", "rng.normal(shift + os.lstat(f'{__file__}{7}').st_size"), "import os"
+    )
+    lab.study("", name="study.py7")
+    results = lab.run()
+    lab.save(seed=2)
+    assert np.mean(results.data(3)) == results.replicates("mean").estimate[3]
+    for change in (lambda: lab.study("1", name="study.py7"), lambda: lab.edit("rng.normal", "rng.laplace")):
+        change()
+        for ask in (lambda: results.data(3), lambda: results.replay("mean", 3)):
+            with pytest.raises(simulator.InputError, match="cannot be made again"):
+                ask()

@@ -1,6 +1,10 @@
-"""A rerun equals a clean run, however the study reaches the thing that changed."""
+"""A rerun equals a clean run, however the study reaches the thing that changed.
+
+The check of a sample is off here, since it would find most changes whether they were recorded or not.
+"""
 
 import json
+import pickle
 import shutil
 import sqlite3
 import subprocess
@@ -8,12 +12,14 @@ import sys
 import zipfile
 from contextlib import closing
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 import simulator
-from lab import CHECKS, ROOT, WAIT, contents
+from lab import ROOT, WAIT, contents
+from simulator.study.events import is_installed
+from simulator.study.libraries import Versions
+
+pytestmark = pytest.mark.usefixtures("no_check")
 
 HEAD = """
     import os, subprocess, sys
@@ -22,8 +28,7 @@ HEAD = """
     HERE = Path(__file__).parent
     def generate(rng, n): return rng.normal(size=n)
 """
-# One replicate in a hundred or so uses the value, so a sample of replicates would not show a change.
-RARE = "def mean(data): return {'x': float(value()) if data[0] > 2.3 else 0.5}"
+RARE = "def mean(data): return {'x': float(value()) if data[0] > 2.3 else 0.5}"  # in one replicate of a hundred
 
 
 def reruns_right(lab, change):
@@ -75,12 +80,11 @@ def test_a_helper_that_a_formula_names_also_from_the_config(lab):
         ("def value(): return (HERE / ('k' + '.txt')).read_text()", "k.txt", "1"),
         ("K = np.loadtxt(HERE / ('k' + '.txt'))\ndef value(): return K", "k.txt", "1"),
         ("import pyarrow.csv as c\ndef value(): return c.read_csv(str(HERE / 'k.csv'))[0][0].as_py()", "k.csv", "k\n1"),
-        ("import pyarrow.csv as c\ndef value(): return c.read_csv(f'{HERE}/k{7}.csv')[0][0].as_py()", "k7.csv", "k\n1"),
         ("def value(): return os.popen(f'sh {HERE}/' + 'k' + '.sh').read()", "k.sh", "echo 1"),
         ("import runpy\ndef value(): return runpy.run_path(HERE / 'a' / 'b.py')['K']", "a/b.py", "K = 1"),
         ("def value():\n    sys.path.append(f'{HERE}/{7}')\n    import late\n    return late.K", "7/late.py", "K = 1"),
     ],
-    ids=["opened", "on_import", "compiled_reader", "computed_name", "script", "run_path", "late_import"],
+    ids=["opened", "on_import", "compiled_reader", "script", "run_path", "late_import"],
 )
 def test_a_file_that_the_study_reads_or_runs(lab, source, name, text):
     lab.study(HEAD, source, RARE)
@@ -88,31 +92,81 @@ def test_a_file_that_the_study_reads_or_runs(lab, source, name, text):
     reruns_right(lab, lambda: lab.edit("1", "2", name))
 
 
-def test_a_file_that_a_script_imports(lab):
-    lab.study(HEAD, "def value(): return subprocess.check_output([sys.executable, '-BS', HERE / 'outer.py'])", RARE)
-    lab.study("import inner\nprint(inner.K)", name="outer.py")
-    lab.study("K = 1", name="inner.py")
-    reruns_right(lab, lambda: lab.edit("1", "2", "inner.py"))
+@pytest.mark.parametrize("entry", ["7/k.txt", "7", "$MU"])
+def test_what_depends_names(lab, monkeypatch, capsys, entry):
+    lab.study(HEAD, "def value(): return os.popen(f'cat {HERE}/7/*; echo $MU').read().strip()", RARE)
+    lab.study("1", name="7/k.txt")
+    lab.save(depends=entry)
+    reruns_right(lab, lambda: monkeypatch.setenv("MU", "2") if entry == "$MU" else lab.edit("1", "2", "7/k.txt"))
+    assert f"{entry}, under `depends`, changed" in capsys.readouterr().out
+    assert "there is no file or folder" in lab.refusal(depends=["nowhere"])
 
 
-@pytest.mark.parametrize("look", ["len(os.listdir(HERE / str(7)))", "(HERE / str(7) / 'new').exists()"])
-def test_a_file_that_appears(lab, look):
-    lab.study(HEAD, f"def value(): return {look}", RARE)
+def test_a_new_file_in_a_listed_folder_that_the_study_also_writes_to(lab, capsys):
+    count = "def value():\n    open(HERE / '7' / 'progress.log', 'a').close()\n    return len([*HERE.glob('7/*.csv')])"
+    lab.study(HEAD, count, RARE)
     (lab.folder / "7").mkdir()
-    reruns_right(lab, (lab.folder / "7" / "new").touch)
+    reruns_right(lab, (lab.folder / "7" / "new.csv").touch)
+    assert "the list of files in 7 changed" in capsys.readouterr().out
 
 
-def test_the_size_or_time_of_a_file(lab):
-    lab.study(HEAD, "def value(): return os.path.getsize(HERE / str(7))", RARE)
-    lab.study("1", name="7")
-    reruns_right(lab, lambda: lab.study("11", name="7"))
+def test_a_file_that_could_not_be_opened_and_appears(lab):
+    look = "def value():\n    try: return (HERE / str(7)).read_text()\n    except OSError: return 1"
+    lab.study(HEAD, look, RARE)
+    reruns_right(lab, lambda: lab.study("2", name="7"))
 
 
-@pytest.mark.parametrize("look", ["os.getenv('m' + 'u', 1)", "dict(os.environ).get('MU', 1)"])
+@pytest.mark.parametrize("look", ["os.getenv('m' + 'u', 1)", "COPY.get('mu', 1)"])
 def test_an_environment_variable_whose_value_is_not_stored(lab, monkeypatch, look):
-    lab.study(HEAD, f"def value(): return {look}", RARE)
-    reruns_right(lab, lambda: [monkeypatch.setenv(name, "31415926") for name in ("mu", "MU")])
+    lab.study(HEAD, "COPY = dict(os.environ)", f"def value(): return {look}", RARE)
+    reruns_right(lab, lambda: monkeypatch.setenv("mu", "31415926"))
     assert not any(b"31415926" in path.read_bytes() for path in [*lab.parts(), lab.out / "run.json"])
+
+
+def test_a_helper_beside_a_library_that_was_installed_into_the_same_folder(lab):
+    lab.study("gadget.py,,", name="gadget-1.0.dist-info/RECORD")
+    lab.study("K = 1", name="helper.py")
+    lab.study(HEAD, "import helper\ndef value(): return helper.K", RARE)
+    reruns_right(lab, lambda: lab.edit("1", "2", "helper.py"))
+
+
+@pytest.mark.parametrize("path", ["/run/media/me/stick/k.csv", "/dev/shm/k.csv"])
+def test_a_usb_drive_and_shared_memory_are_not_the_systems(path):
+    assert not is_installed(path)
+
+
+def test_what_the_study_does_not_use_is_no_dependency(lab):
+    files = {"data/real.txt": "1", "src/est.py": "def f(x): return x", "src/plots.py": "", "paper/draft.tex": ""}
+    for name, text in files.items():
+        lab.study(text, name=name)
+    (lab.folder / "tuned.pkl").write_bytes(pickle.dumps(1))
+    lab.study(
+        HEAD,
+        """
+        import pickle
+        sys.path.insert(0, str(HERE / "src"))
+        from est import f
+        K = np.loadtxt(HERE / "data" / "real.txt") + pickle.loads((HERE / "tuned.pkl").read_bytes())
+        def mean(data, kind): return f(data[0] + K)
+        """,
+    )
+    lab.run(design={"n": 5, "kind": "paper"})
+    stored = lab.parts()
+    for name in ("data/README.md", "src/plots.py", "paper/draft.tex", "plot.py"):
+        lab.study("a = 2", name=name)
+    lab.edit("def f", "# A comment.\ndef f", "src/est.py")
+    lab.run()
+    assert lab.parts() == stored
+
+
+def test_a_cache_of_the_studys_own_is_no_dependency(lab):
+    cached = "import joblib\n@joblib.Memory(HERE / 'cache', verbose=0).cache\ndef limit(n): return n / 4"
+    lab.study(HEAD, cached, "def mean(data, n): return data.max() > limit(n)\ndef other(data, n): return limit(n)")
+    lab.run(design={"n": [5, 6]}, methods=["mean", "other"])
+    lab.run()
+    lab.edit("data.max()", "abs(data).max()")
+    lab.run()
+    assert lab.stored() == {"mean": 800, "other": 400}
 
 
 def test_a_package_that_an_import_hook_finds_elsewhere(lab, monkeypatch):
@@ -150,18 +204,6 @@ def test_numbas_cache_does_not_keep_old_code(lab):
     assert lab.run(jobs=1).summary.value[0] == pytest.approx(first + 5)
 
 
-def test_what_nothing_records_is_found_by_computing_again_and_going_back_is_free(lab, capsys):
-    lab.study(HEAD, "def mean(data): return {'x': data[0] + os.lstat(f'{HERE}/{7}').st_size}")
-    lab.study("1", name="7")
-    reruns_right(lab, lambda: lab.study("11", name="7"))
-    assert "came out differently" in capsys.readouterr().out
-    stored = lab.parts()
-    lab.study("1", name="7")
-    lab.run()
-    assert lab.parts() == stored
-    lab.assert_clean()
-
-
 def test_a_file_that_one_method_reads_concerns_it_alone(lab):
     lab.study(HEAD, "def value(): return (HERE / 'k.txt').read_text()", RARE, "def other(data): return {'x': data[0]}")
     lab.study("1", name="k.txt")
@@ -190,18 +232,6 @@ def test_an_unchanged_study_is_reused_by_another_process(lab, source):
     assert "Nothing has changed" in lab.command("run", lab.path, "--out", lab.out, "--no-report").stdout
 
 
-def test_an_expensive_replicate_is_checked_only_after_some_edit(lab, monkeypatch):
-    monkeypatch.setattr("simulator.runner.reuse.CHECK_SECONDS", 0.01)
-    lab.study(HEAD, "import time\ndef mean(data):\n    log('mean')\n    time.sleep(0.02)\n    return {'x': data[0]}")
-    lab.run(replicates=40)
-    lab.calls()
-    lab.run(title="New")
-    assert not lab.calls()
-    lab.edit("import time", "import time\ndef unused(): pass")
-    lab.run()
-    assert 0 < lab.calls()["mean"] <= CHECKS
-
-
 def test_a_file_that_the_studys_own_measure_reads(lab):
     lab.study(HEAD, RARE.replace("value()", "1"), "def scaled(x): return x * int((HERE / str(7)).read_text())")
     lab.study("1", name="7")
@@ -216,6 +246,15 @@ def test_libraries_count_with_those_that_they_require(lab):
     assert {"scipy", "pandas"} <= lab.run("own", study="study.py", methods=["mean"]).record["versions"].keys()
 
 
+def test_a_placeholder_does_not_hide_the_library_of_its_name(lab, monkeypatch):
+    for project, files in (("gadget", ""), ("real_gadget", "gadget/__init__.py,,")):
+        lab.study(f"Name: {project}\nVersion: 1.0", name=f"site/{project}-1.0.dist-info/METADATA")
+        lab.study(files, name=f"site/{project}-1.0.dist-info/RECORD")
+    lab.study("", name="site/gadget/__init__.py")
+    monkeypatch.syspath_prepend(lab.folder / "site")
+    assert "real_gadget" in Versions().of(["gadget"])
+
+
 def test_work_of_the_first_release_is_computed_again_once_and_kept(lab, capsys):
     shutil.copytree(ROOT / "tests/store/format_1", lab.out)
     old, before = lab.parts(), contents(lab.out)
@@ -224,49 +263,6 @@ def test_work_of_the_first_release_is_computed_again_once_and_kept(lab, capsys):
     assert "release 0.1.0 did not record" in capsys.readouterr().out
     assert set(old) < set(lab.parts())
     assert results.replicates("fit").loglik.tolist() == pytest.approx(before["fit"].loglik.tolist(), rel=1e-12)
-
-
-@pytest.mark.parametrize("script", ['. "$(dirname $0)/k_1.sh"; echo $K', "N=1; . ./k_${N}.sh; echo $K"])
-def test_what_a_script_reaches_after_cd_or_by_a_computed_name(lab, script):
-    lab.study(script, name="tools/run.sh")
-    lab.study("K=1", name="tools/k_1.sh")
-    lab.study("""
-        import os, subprocess
-        HERE = os.path.dirname(__file__)
-        def generate(rng, n):
-            return rng.normal()
-        def mean(data):
-            command = "cd tools && sh run.sh"
-            return {"y": int(subprocess.check_output(command, shell=True, cwd=HERE)) if data > 2 else 0}
-    """)
-    assert lab.run().replicates("mean").y.max() == 1
-    lab.edit("1", "2", "tools/k_1.sh")
-    assert lab.run().replicates("mean").y.max() == 2
-
-
-def test_a_cache_that_the_study_wrote_before_an_edit_is_refused(lab):
-    lab.study("""
-        from pathlib import Path
-        def prepare(n):
-            if not (cache := Path(__file__).with_name("cache.txt")).exists():
-                cache.write_text("0.95")
-            return float(cache.read_text() or 0.95)
-        def generate(rng, prepared):
-            return rng.normal(prepared)
-        def mean(data):
-            return {"x": data}
-    """)
-    first = lab.run().summary.value[0]
-    lab.edit('"x": data', '"x": data + 1')  # which had no part in the cache
-    assert lab.run().summary.value[0] == pytest.approx(first + 1)
-    lab.edit("0.95", "0.75")
-    for _ in range(2):
-        assert "cache.txt, which it wrote itself" in lab.refusal()
-    (lab.folder / "cache.txt").unlink()
-    assert lab.run().summary.value[0] == pytest.approx(first + 0.8)
-    lab.edit("0.75", "0.5")
-    (lab.folder / "cache.txt").touch()
-    assert lab.run().summary.value[0] == pytest.approx(first + 0.8)
 
 
 def test_a_run_leaves_the_callers_lock_on_a_database(lab):
@@ -298,15 +294,6 @@ def test_a_commit_that_is_still_in_a_databases_log(lab):
         assert lab.run().replicates("mean").x.max() == limit
 
 
-def test_a_module_of_a_package_that_the_study_runs(lab):
-    run = "def value(): return subprocess.check_output([sys.executable, '-m', 'old.cli'], cwd=HERE)"
-    lab.study(HEAD, run, RARE)
-    lab.study("from old.core import K\nprint(K)", name="old/cli.py")
-    lab.study("K = 1", name="old/core.py")
-    lab.run(replicates=400)
-    assert "old/core.py" in str([pq.read_metadata(part).metadata for part in lab.parts()])
-
-
 def test_a_module_in_a_zip_file(lab):
     def pack(k):
         with zipfile.ZipFile(lab.folder / "course.zip", "w") as archive:
@@ -324,12 +311,3 @@ def test_a_module_in_a_zip_file(lab):
 def test_a_statement_that_is_moved_past_a_change_of_what_it_reads(lab, first, reader, change):
     lab.study(HEAD, first, reader, change, RARE)
     reruns_right(lab, lambda: lab.study(HEAD, first, change, reader, RARE))
-
-
-@pytest.mark.parametrize("name", ["f'{HERE}/pop_{7}'", "HERE / ('pop_' + str(7))"])
-def test_a_folder_with_a_computed_name_that_a_compiled_library_reads(lab, name):
-    lab.study(HEAD, f"import pyarrow.parquet as pq\ndef value(): return pq.read_table({name})[0][0].as_py()", RARE)
-    (path := lab.folder / "pop_7" / "part.parquet").parent.mkdir()
-    pq.write_table(pa.table({"k": [1]}), path)
-    lab.run(replicates=400)
-    assert "tree $STUDY/pop_7" in str([pq.read_metadata(part).metadata for part in lab.parts()])

@@ -79,14 +79,14 @@ def test_a_new_function_with_a_new_import_computes_only_that_method(stored):
 @pytest.mark.parametrize(
     ("file", "old", "new", "mean", "trimmed", "reason"),
     [
-        ("study.py", "return data.mean()", "return data.max()", 80, 0, "mean or what it uses changed"),
-        ("study.py", "[trim:]", "[:-trim]", 0, 80, "trimmed or what it uses changed"),
-        ("study.py", "rng.normal", "rng.laplace", 80, 80, "generate or what"),
-        ("study.py", "np.loadtxt(table)", "np.loadtxt(table) + 1", 80, 80, "prepare or what"),
-        ("study.py", "result + 0", "result + 1", 80, 80, "score or what"),
-        ("study.py", "SPREAD = 1.0", "SPREAD = 2.0", 80, 80, "generate or what"),
-        ("study.py", "SPREAD = 1.0", "SPREAD = 1.0\ntools.centre = max", 80, 80, "generate or what"),
-        ("tools.py", "mean", "max", 80, 80, "generate or what"),
+        ("study.py", "return data.mean()", "return data.max()", 80, 0, "(mean changed)"),
+        ("study.py", "[trim:]", "[:-trim]", 0, 80, "_cut changed, which trimmed uses"),
+        ("study.py", "rng.normal", "rng.laplace", 80, 80, "(generate changed)"),
+        ("study.py", "np.loadtxt(table)", "np.loadtxt(table) + 1", 80, 80, "(prepare changed)"),
+        ("study.py", "result + 0", "result + 1", 80, 80, "(score changed)"),
+        ("study.py", "SPREAD = 1.0", "SPREAD = 2.0", 80, 80, "SPREAD changed, which generate uses"),
+        ("study.py", "SPREAD = 1.0", "SPREAD = 1.0\ntools.centre = max", 80, 80, "`tools.centre = max`"),
+        ("tools.py", "mean", "max", 80, 80, "centre in tools changed"),
         ("table.txt", "3", "4", 80, 80, "table.txt changed"),
         (
             "study.py",
@@ -137,6 +137,7 @@ def test_another_library_version_is_not_mixed_in(stored, monkeypatch, capsys):
     (site / "gadget-1.0.dist-info").mkdir(parents=True)
     (site / "gadget.py").write_text("ONE = 1")
     (about := site / "gadget-1.0.dist-info" / "METADATA").write_text("Name: gadget\nVersion: 1.0\n")
+    (about.parent / "RECORD").write_text("gadget.py,,\n")
     monkeypatch.syspath_prepend(site)
     stored.edit("return data.mean()", "import gadget\n    return gadget.ONE * data.mean()")
     assert_computes(stored, 80)

@@ -11,6 +11,7 @@ import pytest
 import simulator
 from lab import ONE_BY_ONE, VECTORISED, WAIT, assert_same, wait_until
 from simulator.store import locks
+from simulator.store.folder import Folder
 
 
 def files(folder):
@@ -111,3 +112,21 @@ def test_without_flock_a_dead_runs_lock_is_named_and_not_waited_on(lab, monkeypa
     lock.unlink()
     lab.run()
     assert_same(lab.out, lab.folder / "first")
+
+
+def test_a_moved_or_copied_project_is_not_taken_for_another_config(lab, capsys, tmp_path_factory):
+    lab.run()
+    copy = shutil.copytree(lab.folder, tmp_path_factory.mktemp("elsewhere") / "project")
+    simulator.run(copy / "config.yaml", copy / "out", report=False)
+    assert "another config" not in capsys.readouterr().out
+
+
+def test_a_run_deletes_only_the_scratch_files_that_were_left_on_this_machine(lab, monkeypatch):
+    """Where locks are local to a node, they say nothing of a shard on another."""
+    lab.run()
+    (left := Folder(lab.out).scratch).mkdir()
+    with monkeypatch.context() as patch:
+        patch.setattr("platform.node", lambda: "another-node")
+        (live := Folder(lab.out).scratch).mkdir()
+    lab.run()
+    assert (left.exists(), live.exists()) == (False, True)

@@ -1,26 +1,18 @@
-import sys
-
-from simulator.study.code import Code, SourceFile
+from simulator.study.code import Code
 
 
-def preload(lab):
-    study = lab.folder / "study.py"
-    Code(str(lab.folder)).preload(SourceFile(str(study), study.read_bytes()))
+def libraries(lab):
+    return Code.of_files([lab.folder / "study.py"]).libraries
 
 
-def test_preloading_imports_only_the_libraries_that_come_before_any_statement(lab, monkeypatch):
-    libraries = ["colorsys", "sched", "wave", "netrc"]
-    for name in libraries:
-        monkeypatch.delitem(sys.modules, name, raising=False)
-    lab.study("import colorsys\nimport helper\nimport netrc")
-    lab.study("'About.'\nimport sched\nraise SystemExit\nimport wave", name="helper.py")
-    preload(lab)
-    assert [name for name in [*libraries, "helper"] if name in sys.modules] == ["colorsys", "sched"]
+def test_only_the_libraries_that_come_before_any_statement_are_imported_ahead(lab):
+    lab.study("import os, scipy\nimport helper\nimport pandas")
+    lab.study("'About.'\nfrom sklearn import svm\nraise SystemExit\nimport numba", name="helper.py")
+    assert libraries(lab) == ["scipy", "sklearn", "sklearn.svm"]
 
 
-def test_preloading_does_not_run_a_study_that_its_helper_imports(lab, monkeypatch):
+def test_a_study_that_its_helper_imports_is_not_taken_for_a_library(lab, monkeypatch):
     monkeypatch.syspath_prepend(lab.folder)
     lab.study("import helper\nraise SystemExit")
     lab.study("import study", name="helper.py")
-    preload(lab)
-    assert "helper" not in sys.modules
+    assert libraries(lab) == []

@@ -1,7 +1,7 @@
 import pytest
 
-from simulator.study.code import study_imports
 from simulator.study.fingerprint import Fingerprinter
+from simulator.study.loading import study_imports
 from simulator.study.study import load_files
 
 IMPORTS = "import dataclasses, functools, re, threading\n"
@@ -18,7 +18,7 @@ def fingerprint(lab, source):
     lab.study(IMPORTS + source)
     with study_imports():
         study = load_files(lab.folder / "study.py")
-        return Fingerprinter(study.code, ["m"]).of_function("m").digest
+        return Fingerprinter(study.code, ["m"], study.loaded).of_function("m").digest
 
 
 @pytest.mark.parametrize(
@@ -52,8 +52,11 @@ def fingerprint(lab, source):
         ("def f():\n    global K\n    K = 1\nA = f()\ndef g(): return A\ndef m(d): return K", "= 1", "= 2"),
         ("K = 1\nK = 2\ndef m(d): return K", "K = 1\nK = 2", "K = 2\nK = 1"),
         ("class A: pass\nclass B(A): k = 1\ndef m(d): return A.__subclasses__()[0].k", "= 1", "= 2"),
+        ("k = 1\ndef m(d): return [d[k] for k in range(2)], [v > k for v in d]", "k = 1", "k = 2"),
+        ("A = np.random.random(2)\nB = np.random.random()\ndef m(d): return B", "(2)", "(3)"),
+        ("_ = re.purge()\ndef m(d): return d", "purge()", "compile('a')"),
     ],
-    ids=range(24),
+    ids=range(27),
 )
 def test_an_edit_changes_the_fingerprint_and_a_comment_does_not(lab, source, old, new):
     before = fingerprint(lab, source)
@@ -80,6 +83,7 @@ def test_a_local_module_counts_however_it_is_imported(lab, source, helper):
     "other",
     [
         "def mean(d): return 0",
+        "GRID = np.linspace(0, 1, 5)",
         "W = np.ones(3)\ndef other(d): return W",
         "@functools.cache\ndef h(): return K\ndef other(d): return h()",
         "@dataclasses.dataclass\nclass P:\n    x: int = 1",

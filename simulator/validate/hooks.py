@@ -1,18 +1,17 @@
-"""Call `validate`, `exact_values` and the study's drawings. They run in this process, not in a worker."""
+"""Call the study's `validate` and `exact_values`. They run in this process, not in a worker."""
 
 import math
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from simulator.errors import InputError, listing, user_traceback
-from simulator.plan.calls import SUPPLIED
+from simulator.plan.calls import SUPPLIED, Call
 from simulator.plan.cells import Cell
 from simulator.plan.levels import arguments_for
 from simulator.plan.plan import Plan
-from simulator.plan.streams import FIRST_BLOCK, generator
-from simulator.runner.caller import Caller
+from simulator.plan.streams import FIRST_BLOCK
+from simulator.runner.caller import BoundCall, Caller
 from simulator.study.function import Function
-from simulator.study.original import Original
 
 
 class Hooks:
@@ -24,30 +23,27 @@ class Hooks:
 
     def arguments(self, hook: Function, cell: Cell) -> dict[str, Any] | None:
         """The levels that a hook takes, or None if this cell lacks one that it needs."""
-        setting = self.plan.settings[cell]
-        known = cell.values | {name: next(iter(own.received.values()), own.value) for name, own in setting.items()}
+        setting = self.plan.setting(cell)
+        known = cell.values | {
+            name: next(iter(level.received.values()), level.value) for name, level in setting.items()
+        }
         known["method"] = cell.method
         arguments = {name: known[name] for name in hook.parameters if name in known} | arguments_for(hook, setting)
         return arguments if all(name in arguments or name in (*SUPPLIED, "data") for name in hook.required) else None
 
-    def _prepared(self, cell: Cell) -> Caller:
+    def call(self, hook: Function, cell: Cell, arguments: dict[str, Any], *leading: Any) -> Any:
+        """Call a hook or a drawing, within `study.running`. One that takes `data` gets the first block's."""
         generation = self.plan.generations[cell.condition]
+        if not {"prepared", "data"} & hook.parameters.keys():
+            generation = generation._replace(prepare=None, prepare_key="")
         if self._caller is None or self._caller.key != generation.prepare_key:
-            self._caller = Caller(self.plan.study.names, generation)
-        return self._caller
-
-    def _call(self, hook: Function, cell: Cell, arguments: dict[str, Any], *leading: Any) -> Any:
-        arguments = Original(lambda: arguments, strict=False).get()
-        generation = self.plan.generations[cell.condition]
-        if "prepared" in hook.parameters:
-            arguments["prepared"] = self._prepared(cell).prepared.get()
-        if "rng" in hook.parameters:
-            arguments["rng"] = generator(f"{cell.stream} {hook.name}", 0)
+            self._caller = Caller(self.plan.study.loaded, generation)
+        supplied = tuple(name for name in ("rng", "prepared") if name in hook.parameters)
+        bound = BoundCall(Call(hook.name, arguments, supplied, f"{cell.stream} {hook.name}", 1, False), self._caller)
         if "data" in hook.parameters:
-            caller = self._prepared(cell)
-            batch = min(FIRST_BLOCK, caller.largest_block(generation))
-            arguments["data"] = caller.call(generation.generate, 0, batch=batch)
-        return hook.call(*leading, **arguments)
+            batch = min(FIRST_BLOCK, self._caller.largest_block(generation))
+            bound.fix("data", BoundCall(generation.generate, self._caller).call(0, batch, 0))
+        return bound.call(0, 1, 0, *leading)
 
     def validate(self) -> None:
         """Refuse the config if the study's `validate` refuses one of its cells."""
@@ -57,7 +53,7 @@ class Hooks:
             message = f"validate needs {listing(validate.required)}, which no method has together. Give defaults."
             raise self.plan.document.error(("study",), message)
         if refused := [cell for cell, reason in verdicts.items() if reason is not None]:
-            reason, setting = verdicts[refused[0]] or "", self.plan.settings[refused[0]]
+            reason, setting = verdicts[refused[0]] or "", self.plan.setting(refused[0])
             words = reason.replace(",", " ").replace(":", " ").split()
             place = next((setting[word].place for word in words if word in setting), ("design",))
             message = f"{refused[0]} is impossible: {reason}"
@@ -79,7 +75,7 @@ class Hooks:
             for cell in cells:
                 if (arguments := self.arguments(validate, cell)) is None:
                     continue
-                setting = self.plan.settings[cell]
+                setting = self.plan.setting(cell)
                 identity = repr([setting[name].identity if name in setting else arguments[name] for name in arguments])
                 if "prepared" in validate.parameters:
                     identity += self.plan.generations[cell.condition].prepare_key
@@ -90,7 +86,7 @@ class Hooks:
 
     def _refusal(self, validate: Function, cell: Cell, arguments: dict[str, Any]) -> str | None:
         try:
-            self._call(validate, cell, arguments)
+            self.call(validate, cell, arguments)
         except Exception as error:
             return str(error) if isinstance(error, ValueError) else user_traceback(error)
         return None
@@ -103,25 +99,8 @@ class Hooks:
             for cell in self.plan.cells:
                 if (arguments := self.arguments(hook, cell)) is not None:
                     try:
-                        found = self._call(hook, cell, arguments) or {}
-                        cell.exact = {key: float(value) for key, value in found.items() if not math.isnan(value)}
+                        found = self.call(hook, cell, arguments) or {}
+                        exact = {key: float(value) for key, value in found.items() if not math.isnan(value)}
+                        self.plan.update([replace(cell, exact=exact)])
                     except Exception as error:
                         raise InputError(f"exact_values failed for {cell}.\n{user_traceback(error)}") from None
-
-    def drawing(self, name: str, cells: list[Cell]) -> tuple[Callable[[Any], None], Cell]:
-        """A drawing as a function of its Axes, and the first of these cells that it can be drawn for."""
-        function = self.plan.study.function(name, 1)
-        cell = next((cell for cell in cells if self.arguments(function, cell) is not None), None)
-        if cell is None:
-            message = f"{name} needs {listing(function.required)}, and the config does not set them all."
-            raise self.plan.document.error(("figures",), message)
-
-        def draw(ax: Any) -> None:
-            try:
-                with self.plan.study.running():
-                    self._call(function, cell, self.arguments(function, cell) or {}, ax)
-            except Exception as error:
-                message = f"The drawing {name} failed. The replicates are stored.\n{user_traceback(error)}"
-                raise InputError(message) from None
-
-        return draw, cell

@@ -9,12 +9,24 @@ from simulator.store.record import Record, StudyDescription
 from simulator.values import digest
 
 
+def describe_study(plan: Plan) -> StudyDescription:
+    """What the report says of a plan's study, and the names that its config may refer to."""
+    study, drawings = plan.study, plan.study.drawings()
+    methods = [name for name in study.public() if name not in drawings]
+    takers = [*(study.function(name, 1) for name in methods), *plan.functions.makers]
+    return StudyDescription(
+        name=study.name,
+        about=study.about,
+        functions={name: study.function(name).summary for name in plan.functions.fingerprints},
+        parameters=list(dict.fromkeys(name for f in takers for name in f.parameters if name not in SUPPLIED)),
+        methods=methods,
+        drawings=drawings,
+    )
+
+
 def record_of(plan: Plan) -> Record:
     """What run.json says of a plan before there are results."""
     study, document, functions = plan.study, plan.document, plan.functions
-    drawings = study.drawings()
-    methods = [name for name in study.public() if name not in drawings]
-    takers = [*(study.function(name, 1) for name in methods), *functions.makers]
     return Record(
         name=document.name,
         origin="file" if study.is_file else "functions",
@@ -22,15 +34,10 @@ def record_of(plan: Plan) -> Record:
         config_folder=str(document.folder),
         config_file=str(document.file) if document.file else None,
         changes=document.changes,
-        study=StudyDescription(
-            name=study.name,
-            about=study.about,
-            functions={name: study.function(name).summary for name in functions.fingerprints},
-            parameters=list(dict.fromkeys(name for f in takers for name in f.parameters if name not in SUPPLIED)),
-            methods=methods,
-            drawings=drawings,
-        ),
+        study=describe_study(plan),
         fingerprints={name: fingerprint.digest for name, fingerprint in functions.fingerprints.items()},
+        definitions={f.name: functions.fingerprints[f.name].definitions for f in functions.simulating},
+        depends=functions.depends,
         code_hash=functions.code_hash,
         shelves={cell.method: cell.shelf for cell in plan.cells},
         data_files=plan.design.levels.files,

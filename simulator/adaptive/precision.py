@@ -13,6 +13,7 @@ from simulator.measure.rows import select
 from simulator.measure.summary import Entry, measures_in_order, summarise, with_their_sources
 from simulator.plan.cells import Cell
 from simulator.plan.experiment import Experiment
+from simulator.plan.plan import Plan
 from simulator.values import counted, describe
 
 FIRST_CHECK = 256
@@ -45,20 +46,21 @@ def target_measures(experiment: Experiment, precision: Precision) -> list[Entry]
 
 
 def reach_precision(
-    experiment: Experiment,
+    plan: Plan,
+    cells: list[Cell],
     precision: Precision,
     fill: Callable[[list[Cell]], None],
     reading: Callable[[], AbstractContextManager[Reader]],
 ) -> list[str]:
-    """Raise each condition's replicates until it is precise enough. Returns a note on those that hit the cap.
+    """Raise some conditions' replicates until each is precise enough. Returns a note on those that hit the cap.
 
     `fill` computes what some cells lack.
     """
-    active, cap = experiment.cells, experiment.config.replicates
+    experiment, active, cap = plan.experiment, cells, plan.config.replicates
     measures = target_measures(experiment, precision)
     for count in checkpoints(cap):
-        for cell in active:
-            cell.replicates = count
+        active = [replace(cell, replicates=count) for cell in active]
+        plan.update(active)
         fill(active)
         if measures[-1][1] == "crossing":  # the search spends the rest, near the crossing
             return []

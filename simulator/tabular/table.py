@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from simulator.errors import InputError, unknown
-from simulator.external.cells import Ambiguous, Spelling, folded, looks_numeric, tidy
-from simulator.external.formats import COLUMN_FORMATS, SPREADSHEETS, frame_columns, sheets
+from simulator.tabular.cells import Ambiguous, Spelling, folded, looks_numeric, tidy
+from simulator.tabular.formats import COLUMN_FORMATS, SPREADSHEETS, frame_columns, sheets
 from simulator.values import Label, plain
 
 MAX_BYTES = 2**30

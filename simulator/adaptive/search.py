@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from simulator.errors import listing
 from simulator.measure.crossing import KIND, points_of
@@ -68,8 +69,8 @@ def search(
     latest: dict[Hashable, tuple[Row, Goal]] = {}
     ended: set[Hashable] = set()
     for _ in range(MAX_ROUNDS):
-        raised: dict[Cell, None] = {}
-        needed: set[Cell] = set()  # by the searches that go on
+        raised: dict[Hashable, Cell] = {}  # by id
+        needed: set[Hashable] = set()  # the ids of the cells for the searches that go on
         with reading() as reader:
             summary = summarise(experiment, reader, measures, is_partial=bool(latest))
             rows = [row for row in (*summary.rows, *summary.absent) if row.kind is KIND]
@@ -78,13 +79,13 @@ def search(
             for row in rows:
                 latest[_key(row)] = row, (goal := _goal(plan, row, row in precise))
                 if cells := _step(plan, row, goal, is_possible, raised):
-                    needed.update(cells, *(source.cells() for source in row.sources))
+                    needed.update(cell.id for cell in chain(cells, *(source.cells() for source in row.sources)))
                 else:
                     ended.add(_key(row))
         if not needed:
             break
-        fill(list(raised))
-        cells, added = ([cell for cell in own if cell in needed] for own in (plan.cells, plan.added))
+        fill(list(raised.values()))
+        cells, added = ([cell for cell in listed if cell.id in needed] for listed in (plan.cells, plan.added))
         experiment = replace(experiment, cells=cells, added=added)
     goals = dict(latest.values())
     short = [row for row, goal in goals.items() if goal.mcse and row.estimate.mcse > goal.mcse]
@@ -101,10 +102,10 @@ def _key(row: Row) -> Hashable:
 
 
 def _step(
-    plan: Plan, row: Row, goal: Goal, is_possible: Callable[[list[Cell]], bool], raised: dict[Cell, None]
+    plan: Plan, row: Row, goal: Goal, is_possible: Callable[[list[Cell]], bool], raised: dict[Hashable, Cell]
 ) -> list[Cell]:
     """Raise the replicates of the cells that a search wants next, and note them. Returns those that will bring news."""
-    known = {cell for source in row.sources for cell in source.cells()}
+    known = {cell.id for source in row.sources for cell in source.cells()}
     wanted = []
     points = points_of(row)
     stored = {point.x: point.row.replicates for point in points}
@@ -112,8 +113,9 @@ def _step(
     for x, replicates in wishes.items():
         for cell in _cells_at(plan, row, x, goal, is_possible):
             if cell.replicates < replicates:
-                cell.replicates, raised[cell] = replicates, None
-            if cell in raised or cell not in known:
+                raised[cell.id] = replace(cell, replicates=replicates)
+                plan.update([raised[cell.id]])
+            if cell.id in raised or cell.id not in known:
                 wanted.append(cell)
     return wanted
 
@@ -122,8 +124,7 @@ def _goal(plan: Plan, row: Row, is_precise: bool) -> Goal:
     factor, precision = row.settings.factor or "", plan.config.precision
     configured = [source.cell for source in row.sources if not source.cell.is_added]
     levels, step = [cell.value(factor) for cell in configured], row.settings.step
-    is_float = any(own.takes(factor) and own.annotation(factor).is_float for own in plan.functions.simulating)
-    if step is None and not is_float and all(isinstance(level, int) for level in levels):
+    if step is None and not plan.has_floats(factor) and all(isinstance(level, int) for level in levels):
         step = 1
     return Goal(
         target=row.settings.value[0],
@@ -205,7 +206,7 @@ def _centre(points: list[Point], crossing: Crossing, goal: Goal, is_exact: bool)
         below = goal.nearest(crossing.x - goal.step / 2, 0)
         share = (crossing.x - below) / goal.step
         pair = {below: 1 - share, goal.nearest(below + goal.step, 0): share}
-        return {x: own for x, own in pair.items() if points[0].x <= x <= points[-1].x}
+        return {x: part for x, part in pair.items() if points[0].x <= x <= points[-1].x}
     near = [
         point for point in points if is_exact and abs(point.x - crossing.x) < noise and point.row.replicates < goal.cap
     ]

@@ -1,0 +1,1 @@
+"""Let the results so far decide what a run computes next: for `precision`, and for `crossing`."""
