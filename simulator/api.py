@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from simulator.config.document import Document
 from simulator.config.locate import find_study, open_config
 from simulator.errors import InputError
-from simulator.runner.process import parent_with
+from simulator.runner.process import Launch, parent_with
 from simulator.study.code import Code
 from simulator.values import as_list
 
@@ -59,8 +59,9 @@ def run(
         from simulator.external.summarize import run_table
 
         return run_table(document, path, report)
+    launch = Launch.here()
     if dask is None:
-        start_workers_for(document)
+        start_workers_for(document, launch)
     from simulator import pipeline
     from simulator.results import Results
     from simulator.runner.log import Log
@@ -68,17 +69,17 @@ def run(
     from simulator.study.loading import study_imports
 
     options = pipeline.Options(shard=part, retry_failed=retry_failed, report=report)
-    with closing(_pool(dask, jobs)) as pool, study_imports():
+    with closing(_pool(dask, jobs, launch)) as pool, study_imports():
         study = pipeline.run(document, Folder(path), pool, options, Log(quiet))
     return Results(path, None if study.is_file else study.names)
 
 
-def start_workers_for(document: Document) -> None:
+def start_workers_for(document: Document, launch: Launch) -> None:
     """Have the workers' parent import a study's libraries, while this process imports the rest and plans."""
     names = as_list(document.data.get("study"))
     if names and all(isinstance(name, str) for name in names):
         with suppress(InputError):  # loading the study reports it, with any other mistakes
-            parent_with(Code.of_files([find_study(document, name) for name in names]).libraries)
+            parent_with(launch, Code.of_files([find_study(document, name) for name in names]).libraries)
 
 
 def _shard(shard: str | None) -> tuple[int, int] | None:
@@ -90,11 +91,11 @@ def _shard(shard: str | None) -> tuple[int, int] | None:
     return int(match[1]), int(match[2])
 
 
-def _pool(dask: Any, jobs: int | None) -> "Pool":
+def _pool(dask: Any, jobs: int | None, launch: Launch) -> "Pool":
     if dask is None:
         from simulator.runner.pool import Pool
 
-        return Pool(jobs)
+        return Pool(jobs, launch)
     try:
         from simulator.runner.cluster import Cluster
     except ImportError:

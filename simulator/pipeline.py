@@ -24,6 +24,7 @@ from simulator.runner.log import Log
 from simulator.runner.pool import Pool, usable_cores
 from simulator.runner.reuse import choose_shelves, why_missing
 from simulator.runner.sample import sample
+from simulator.runner.trial import SHORT_RUN
 from simulator.store.clean import superseded_bytes
 from simulator.store.describe import is_current, parts_hash, record_of, stamp
 from simulator.store.folder import Folder, Outputs
@@ -195,8 +196,8 @@ class Stages:
         seconds = max(CHECK_SECONDS, CHECK_FRACTION * self.seconds * self.dispatcher.pool.workers()) / len(by_method)
         samples = [sample(self.plan, self.index, cells, seconds, is_new=True) for cells in by_method.values()]
         mismatches = self.checker.mismatches([sampled for found in samples for sampled in found])
-        for method in mismatches:
-            self.folder.reject(by_method[method][0].shelf)
+        for method in by_method if mismatches and self.seconds < 2 * SHORT_RUN else mismatches:
+            self.folder.reject(by_method[method][0].shelf)  # if all are, the next run meets the same leak between them
         return mismatches
 
     def _set_work_aside(self, mismatches: dict[str, Mismatch]) -> None:

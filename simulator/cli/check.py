@@ -15,6 +15,7 @@ from simulator.runner.check import Checker
 from simulator.runner.dispatch import Dispatcher
 from simulator.runner.log import Log
 from simulator.runner.pool import Pool
+from simulator.runner.process import Launch
 from simulator.runner.tasks import Destination, Task, compute
 from simulator.runner.work import Stopped
 from simulator.store.parts import OutcomeType, label_fields
@@ -29,11 +30,11 @@ REPEATED_SECONDS = 5  # a sample that is this quick is taken again, since first 
 
 def check(config: str, jobs: int | None, replicates: str | None, set: Sequence[str]) -> None:
     """Check a config, and print what it will run."""
-    with closing(Pool(jobs)) as pool, study_imports():
+    with closing(Pool(jobs, Launch.here())) as pool, study_imports():
         document = open_config(config, set, replicates)
         if "table" in document.data:
             raise document.error(("table",), "a table needs no computing, so `simulator run` is its check.")
-        start_workers_for(document)
+        start_workers_for(document, pool.launch)
         plan = checked_plan(document)
         Hooks(plan).add_exact_values()
         dispatcher = Dispatcher(plan, pool, Log())

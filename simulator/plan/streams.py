@@ -1,5 +1,9 @@
 """Random numbers from identity: which block a replicate is in, and that block's generator."""
 
+import ctypes
+from hashlib import shake_128
+from typing import Any
+
 import numpy as np
 
 from simulator.study.generators import Seed
@@ -9,6 +13,7 @@ FIRST_BLOCK = 128
 LARGEST_BLOCK = 16_384
 BLOCK_BYTES = 2**20
 _SEEDING_WORDS = 13
+_AHEAD = 512  # replicates whose generators are seeded together
 
 
 def block_of(replicate: int, largest: int) -> tuple[int, int]:
@@ -31,6 +36,40 @@ def largest_block(bytes_each: int) -> int:
 def generator(stream: str, block: int | str) -> np.random.Generator:
     """The generator of the block that starts at this replicate."""
     return np.random.Generator(np.random.SFC64(Seed(f"{stream}:{block}")))  # type: ignore[arg-type]
+
+
+class Stream:
+    """Gives what `generator` does. For replicate after replicate it is quicker, by setting one generator's state."""
+
+    def __init__(self, stream: str) -> None:
+        self._stream, self._calls = stream, 0
+        self._states: dict[int | str, bytes] = {}
+
+    def generator(self, block: int | str) -> np.random.Generator:
+        """The generator of the block that starts at this replicate. It serves until the next is asked for."""
+        if (state := self._states.get(block)) is None:
+            self._calls += 1
+            if self._calls < _AHEAD // 8 or isinstance(block, str):
+                return generator(self._stream, block)
+            self._seed_ahead(block)
+            state = self._states[block]
+        self._memory[:] = state
+        self._seed.__dict__ = {"identity": f"{self._stream}:{block}"}
+        return self._generator
+
+    def _seed_ahead(self, first: int) -> None:
+        """Seed as NumPy's SFC64 does: three words and a counter, and twelve steps. A test compares the two."""
+        blocks, prefix = range(first, first + _AHEAD), f"{self._stream}:".encode()
+        hashes = b"".join([shake_128(b"%s%d" % (prefix, block)).digest(24) for block in blocks])
+        words: Any = np.frombuffer(hashes, np.uint64)
+        a, b, c = words.reshape(-1, 3).T.copy()
+        for counter in range(1, _SEEDING_WORDS):
+            a, b, c = b ^ (b >> 11), c + (c << 3), ((c << 24) | (c >> 40)) + a + b + np.uint64(counter)
+        states = np.column_stack([a, b, c, np.full_like(a, _SEEDING_WORDS), np.zeros_like(a)])  # no spare half word
+        self._states = dict(zip(blocks, states.view("V40").ravel().tolist(), strict=True))
+        self._seed = Seed("")
+        self._generator = np.random.Generator(bits := np.random.SFC64(self._seed))  # type: ignore[arg-type]
+        self._memory = memoryview((ctypes.c_ubyte * 40).from_address(bits.ctypes.state_address)).cast("B")
 
 
 def words_drawn(rng: np.random.Generator) -> int:

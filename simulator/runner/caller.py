@@ -4,13 +4,14 @@ import contextvars
 import math
 import time
 import warnings
+from functools import partial
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from simulator.plan.calls import Call, Generation
-from simulator.plan.streams import FIRST_BLOCK, generator, largest_block, words_drawn
+from simulator.plan.streams import FIRST_BLOCK, Stream, generator, largest_block, words_drawn
 from simulator.runner.incidents import is_machine_fault
 from simulator.runner.work import Lessons
 from simulator.study.copies import Copies
@@ -49,14 +50,13 @@ class Caller:
         parts = {id(value): value for _, value in objects}
         self.shared = self.shared | {id(value): value for value in held.values()}
         self.shared |= {key: value for key, value in parts.items() if type(value) is FunctionType}
-        self.prepared = Copies(lambda: prepared, self.shared)
+        self.prepared = Copies(prepared, shared=self.shared)
         self._unwatched = set(self.prepared.uncopied or self.shared)
         self._shapes = set(map(np.shape, arrays(prepared)))
         self._uncached = None  # a copy from before any call could fill its cached properties
         if self.prepared.classes:
             kept = self.shared | {key: value for key, value in parts.items() if is_array(type(value))}
-            spare = Copies(lambda: prepared, kept).get()
-            self._uncached = Copies(lambda: spare, kept)
+            self._uncached = Copies(Copies(prepared, shared=kept).get(), shared=kept)
         self.copies_prepared = self.lessons is None or self.lessons.changes_prepared
         if not self.copies_prepared:
             self._checksum = self.checksum_of(prepared)
@@ -109,8 +109,9 @@ class BoundCall:
         self.arguments, self.last = dict(call.arguments), call.replicates - 1
         self.takes_rng, self.takes_batch, self.takes_replicate = map(call.takes, ("rng", "batch", "replicate"))
         self.is_vectorised = call.is_vectorised
+        self._generator = partial(generator, call.stream) if call.is_vectorised else Stream(call.stream).generator
         self.copied = {
-            name: Copies(lambda level=level: level, caller.loaded.constants)  # type: ignore[misc]
+            name: Copies(level, shared=caller.loaded.constants)
             for name, level in call.arguments.items()
             if type(level) not in ATOMS
         }
@@ -118,6 +119,7 @@ class BoundCall:
             self.copied["prepared"] = caller.prepared
         elif call.takes("prepared"):
             self.fix("prepared", caller.prepared.value)
+        self._needs_more = bool(self.copied) or self.takes_batch or self.takes_replicate
 
     def fix(self, name: str, value: Any) -> None:
         """Give every call this very value."""
@@ -128,13 +130,17 @@ class BoundCall:
         """Call it for the replicates start..stop, with the random numbers of a block."""
         arguments = self.arguments
         if self.takes_rng:
-            arguments["rng"] = generator(self.stream, block)
-        if self.takes_batch:
-            arguments["batch"] = stop - start
-        if self.takes_replicate:  # the surplus of the last block is discarded, so it may repeat the last number
-            arguments["replicate"] = np.arange(start, stop).clip(max=self.last) if self.is_vectorised else start
-        if self.copied:
-            arguments = arguments | {name: copies.get() for name, copies in self.copied.items()}
+            arguments["rng"] = self._generator(block)
+        if self._needs_more:
+            arguments = arguments | self._more_arguments(start, stop)
         if self.generators.in_use:
             self.generators.seed(f"{self.stream}:{block}")
         return self.function(*leading, **arguments)
+
+    def _more_arguments(self, start: int, stop: int) -> dict[str, Any]:
+        more = {name: copies.get() for name, copies in self.copied.items()}
+        if self.takes_batch:
+            more["batch"] = stop - start
+        if self.takes_replicate:  # the surplus of the last block is discarded, so it may repeat the last number
+            more["replicate"] = np.arange(start, stop).clip(max=self.last) if self.is_vectorised else start
+        return more

@@ -19,7 +19,7 @@ from simulator.values import grouped, text
 
 TIMING = "seconds"  # an outcome that is taken to be noisy without trying
 MAX_EXAMINED = 8  # differing blocks of one method
-TASK_SECONDS = 0.05  # of a method's sample, that are worth a worker of their own
+TASK_SECONDS = 0.02  # of a method's sample, that are worth a worker of their own
 MAX_TRIES, TRY_SECONDS, TRY_SHARE = 256, 0.25, 0.05  # to see a discrete outcome vary; or this share of the cell's time
 
 

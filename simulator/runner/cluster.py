@@ -15,6 +15,7 @@ from distributed import Client, KilledWorker, get_worker
 from simulator import __version__
 from simulator.errors import RunError, Unfinished
 from simulator.runner.pool import Pool
+from simulator.runner.process import Launch
 from simulator.runner.session import Source
 from simulator.runner.work import Position, Slow, Stopped
 from simulator.runner.workers import OnSlow, Workers
@@ -46,7 +47,7 @@ class Cluster(Pool):
     is_local = False
 
     def __init__(self, given: Any) -> None:
-        super().__init__(None)
+        super().__init__(None, Launch.here())
         self.client, self._closing, self.run = given, ExitStack(), os.urandom(8).hex()
         self._threads, self._is_closed = ThreadPoolExecutor(MAX_IN_FLIGHT), False  # each waits for one task
         self._waiting: dict[str, tuple[Any, OnSlow]] = {}
@@ -160,7 +161,8 @@ def _serve(order: Order) -> Any:
             return _NEEDS_FILES
         if hasattr(_thread, "workers"):
             _thread.workers.close()
-        _thread.run, _thread.workers = order.run, Workers(order.source._replace(data_files=files), jobs=1)
+        _thread.run = order.run
+        _thread.workers = Workers(Launch.here(), order.source._replace(data_files=files), jobs=1)
 
     def on_slow(slow: Slow) -> None:
         dask_worker.log_event(order.run, [order.key, list(slow.position), slow.seconds])

@@ -98,7 +98,9 @@ class Dispatcher:
         found: dict[Task, Any] = {}
         waiting = tasks
         for _ in range(MAX_STOPS):
-            found |= self.results(waiting) if waiting else {}
+            if not waiting:
+                break
+            found.update(self.results(waiting))
             stopped = [task for task in waiting if isinstance(found[task], Stopped)]
             waiting = []
             for task in stopped:

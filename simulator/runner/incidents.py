@@ -80,8 +80,12 @@ class Incidents:
         incident.has_bystanders |= has_bystanders
         _extend(incident, start, stop)
 
-    def add_warnings(self, warned: Warned, start: int, stop: int) -> None:
-        """Count warnings for some replicates."""
+    def add(
+        self, error: BaseException | None, warned: Warned, start: int, stop: int, has_bystanders: bool = False
+    ) -> None:
+        """Count any error and warnings for some replicates."""
+        if error:
+            self.add_error(error, start, stop, has_bystanders)
         for warning, stack in warned.values():
             message = _message(warning)
             _extend(self._incident("warning", message, lambda: stack + message), start, stop)  # noqa: B023

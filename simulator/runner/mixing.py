@@ -46,7 +46,7 @@ def _mixed(simulation: Simulation, batch: int, mixtures: list[tuple[int, bool]],
         with suppress(Exception), warnings.catch_warnings(action="ignore"):
             outcomes = Outcomes(analysis)
             for data in [*blocks, blocks[0]]:
-                outcomes.add_block(analyser.analyse(data, 0, batch, 0), batch, slice(0, batch))
+                outcomes.add_block(analyser.analyse(0, batch, 0, data.get), batch, slice(0, batch))
             for name, chunks in outcomes.columns().items():
                 whole, *mixed, again = map(arrow.to_numpy, chunks)
                 if whole.dtype == float and _agree(whole, again, batch):  # or else it is noisy
@@ -66,7 +66,7 @@ def _block(simulation: Simulation, batch: int, kept: int, repeats: bool) -> Copi
     """The first block's data. After the `kept` replicates come those of another block, or else their own `repeats`."""
 
     def make() -> Any:
-        data, donors = (Copies(lambda at=at: generated(simulation, at, batch)).get() for at in (0, batch))  # type: ignore[misc]
+        data, donors = (Copies(generated(simulation, start, batch)).get() for start in (0, batch))
         for array, donor in zip(arrays(data), arrays(donors), strict=True):
             if not np.array_equal(array, donor):
                 if type(array) is not np.ndarray or array.shape[0] != batch or batch in array.shape[1:]:
@@ -74,4 +74,4 @@ def _block(simulation: Simulation, batch: int, kept: int, repeats: bool) -> Copi
                 array[kept:] = array[np.arange(kept, batch) % kept] if repeats else donor[kept:]
         return data
 
-    return Copies(make)
+    return Copies(make(), make)

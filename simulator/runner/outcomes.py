@@ -56,9 +56,12 @@ class Outcomes:
         self._elements: dict[str, tuple[str, str]] = {}  # the outcome and the element of each column that holds one
         self._orders: dict[str, dict[tuple[str, ...], int]] = {}  # the first two of each outcome, and where they began
 
-    def add_one(self, result: Any) -> None:
-        """Add what a per-replicate method returned, or FAILED."""
-        for name, value in self._items(result):
+    def add_one(self, result: Any) -> int:
+        """Add what a per-replicate method returned, or FAILED. Returns about how many bytes are held."""
+        if type(result) in _FLOATS and result == result:
+            result = {"estimate": result}
+        is_known = type(result) is dict and self._outcomes.issuperset(result)
+        for name, value in result.items() if is_known else self._items(result):
             if type(value) in _FLOATS and len(column := self._columns[name]) == self.count:
                 column.append(value)
                 self.nbytes += 48
@@ -72,6 +75,7 @@ class Outcomes:
                         raise self._refuse(element, "a named element is a single value, not a vector.")
                     self._append(element, item)
         self.count += 1
+        return self.nbytes
 
     def _append(self, name: str, value: Any) -> None:
         column = self._columns[name]
@@ -139,8 +143,6 @@ class Outcomes:
     def _items(self, result: Any) -> Any:
         if result is FAILED:
             return ()
-        if type(result) is dict and result.keys() <= self._outcomes:
-            return result.items()
         result = named_outcomes(result)
         for name, _ in result.items():
             if name not in self._outcomes:

@@ -16,6 +16,7 @@ import cloudpickle
 import joblib
 
 from simulator.errors import InputError
+from simulator.runner.process import Launch
 from simulator.runner.session import Source
 from simulator.runner.tasks import Task
 from simulator.runner.work import Slow, Stopped
@@ -36,8 +37,9 @@ class Pool(joblib.ParallelBackendBase):
     file_hashes: dict[str, str]  # of the source's data files
     on_slow: Callable[[Task, Slow], None]
 
-    def __init__(self, jobs: int | None) -> None:
+    def __init__(self, jobs: int | None, launch: Launch) -> None:
         super().__init__(nesting_level=0)
+        self.launch = launch
         if jobs == 0:
             raise InputError("--jobs is a number of processes: 1 or more, or -1 for all cores.")
         self.jobs = jobs if jobs and jobs > 0 else max(1, usable_cores() + 1 + (jobs or -1))
@@ -76,7 +78,7 @@ class Pool(joblib.ParallelBackendBase):
         return 2
 
     def start_call(self) -> None:
-        self._workers = self._workers or Workers(self.source, self.jobs)
+        self._workers = self._workers or Workers(self.launch, self.source, self.jobs)
         self._workers.start()
 
     def submit(self, func: Any, callback: Any = None) -> Future[bytes | Stopped]:

@@ -35,37 +35,38 @@ _START += "main(*rest)"
 
 
 class Launch(NamedTuple):
-    """All that a parent depends on. A later run keeps it only if this is the same."""
+    """The surroundings in which a parent starts. A later run keeps it only if they are the same."""
 
     owner: int  # the process that started it
-    libraries: list[str]
     installed: list[int]  # when each folder of libraries last changed
     cwd: str
     path: list[str]
     variables: dict[str, str]
 
     @classmethod
-    def here(cls, libraries: list[str]) -> "Launch":
-        """The launch from this process, as it is now."""
+    def here(cls) -> "Launch":
+        """Those of this process. Take them before a study is loaded, since its libraries may change them."""
         path = [str(entry) for entry in sys.path]
         installed = [
             os.stat(entry).st_mtime_ns for entry in path if entry.endswith("-packages") and os.path.isdir(entry)
         ]
-        return cls(os.getpid(), sorted(libraries), installed, os.getcwd(), path, os.environ | _VARIABLES)
+        return cls(os.getpid(), installed, os.getcwd(), path, os.environ | _VARIABLES)
 
 
 class Parent:
     """A process that has imported some libraries."""
 
-    def __init__(self, libraries: list[str]) -> None:
-        self.launch, self._address, self._key = Launch.here(libraries), _new_address(), os.urandom(32)
+    def __init__(self, launch: Launch, libraries: list[str]) -> None:
+        self.launch, self.libraries = launch, set(libraries)
+        self._address, self._key = _new_address(), os.urandom(32)
         self._connection: Connection | None = None
         # Not multiprocessing's own start, which would run the user's script again and cannot set variables.
         self._process = subprocess.Popen(
-            [sys.executable, "-c", _START, json.dumps([self.launch.path, self._address, os.getpid(), libraries])],
+            [sys.executable, "-c", _START, json.dumps([launch.path, self._address, os.getpid(), libraries])],
             stdin=subprocess.PIPE,
             bufsize=0,
-            env=self.launch.variables,
+            cwd=launch.cwd,
+            env=launch.variables,
             start_new_session=True,  # Ctrl-C is for the run, which then stops its workers
         )
         with suppress(OSError):  # connecting will show that it is dead
@@ -119,11 +120,11 @@ def _new_address() -> str:
 _kept = threading.local()  # each thread of a Dask worker has a parent of its own
 
 
-def parent_with(libraries: list[str]) -> Parent:
+def parent_with(launch: Launch, libraries: list[str]) -> Parent:
     """A parent that imports these libraries: the last one, or else a new one in its place."""
     parent = getattr(_kept, "parent", None)
-    if parent is None or parent.launch != Launch.here(libraries) or not parent.is_alive():
+    if parent is None or (parent.launch, parent.libraries) != (launch, set(libraries)) or not parent.is_alive():
         if parent:
             parent.close()
-        _kept.parent = Parent(libraries)
+        _kept.parent = Parent(launch, libraries)
     return _kept.parent

@@ -15,12 +15,12 @@ from simulator.errors import InputError, listing, unknown
 from simulator.plan.cells import Cell
 from simulator.plan.plan import Plan
 from simulator.plan.streams import block_of
+from simulator.runner.batches import simulation_class
 from simulator.runner.caller import Caller
 from simulator.runner.check import TIMING
 from simulator.runner.compare import LOOSE, TIGHT, differences, failed
 from simulator.runner.cutting import Uncuttable, cut, other_batch, pieces
 from simulator.runner.named import elements_of_block, named_outcomes
-from simulator.runner.outcomes import Outcomes
 from simulator.runner.simulation import Simulation
 from simulator.runner.tasks import processor
 from simulator.runner.timing import Timing
@@ -100,7 +100,9 @@ class Replay:
             largest = caller.largest_block(generation)
             start, stop = block_of(self.replicate, largest)
             work = Work(generation, (self.plan.analysis(cell),), start, stop, self._faults(cell, start, stop))
-            yield Simulation(caller, work, largest, Timing(None, Lessons()), lambda *_: None)
+            yield simulation_class(generation.is_vectorised)(
+                caller, work, largest, Timing(None, Lessons()), lambda *_: None
+            )
 
     def _faults(self, cell: Cell, start: int, stop: int) -> dict[tuple[str, int, int], Fault]:
         """The pieces of the block that hold another replicate's crash or timeout, which must not be made here."""
@@ -131,19 +133,14 @@ class Replay:
     def _compute(self, cell: Cell, is_compared: bool) -> tuple[dict[str, Any], str | None]:
         """The replicate's outcomes, and the name of one that differs from the stored one."""
         with self._simulation(cell) as simulation, warnings.catch_warnings():
-            work, [analysis] = simulation.work, simulation.work.analyses
-            block = simulation.generate_block(work.start, work.stop, list(warnings.filters))
-            attempts = simulation.attempts(simulation.analysers[0], block)
-        attempt = next(attempt for attempt in attempts if attempt.start <= self.replicate < attempt.stop)
-        if attempt.error:
-            raise attempt.error
-        outcomes, place = Outcomes(analysis), self.replicate - attempt.start
-        if work.generation.is_vectorised:
-            outcomes.add_block(attempt.result, attempt.stop - attempt.start, slice(place, place + 1))
-            values = {name: _of_replicate(value, place) for name, value in named_outcomes(attempt.result).items()}
+            result, start, stop = simulation.result_of(self.replicate)
+        outcomes, place = simulation.analysers[0].outcomes, self.replicate - start
+        if simulation.work.generation.is_vectorised:
+            outcomes.add_block(result, stop - start, slice(place, place + 1))
+            values = {name: _of_replicate(value, place) for name, value in named_outcomes(result).items()}
         else:
-            outcomes.add_one(attempt.result)
-            values = dict(named_outcomes(attempt.result))
+            outcomes.add_one(result)
+            values = dict(named_outcomes(result))
         if not is_compared or (span := self._span(cell)) is None:
             return values, None
         again = Rows(cell, span.start, span.stop, outcomes.columns(), [], [], simulation.largest)

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from simulator.errors import InputError, RunError, user_traceback
 from simulator.plan.calls import Call
+from simulator.runner.batches import simulation_class
 from simulator.runner.caller import Caller
 from simulator.runner.incidents import is_machine_fault
 from simulator.runner.simulation import Announce, Simulation
@@ -127,7 +128,8 @@ class Session:
                 largest = self._largest[work.generation.key]
                 if work.is_trial:
                     largest = min(largest, TRIAL_BLOCK)
-                yield Simulation(caller, work, largest, self.timing, announce, methods)
+                kind = simulation_class(work.generation.is_vectorised)
+                yield kind(caller, work, largest, self.timing, announce, methods)
         POSITION.pack_into(self.memory, 0, *AT_REST)
         if (path := self.recorder.scratch.shared) and not self.source.is_only_worker:
             raise InputError(

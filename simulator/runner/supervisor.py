@@ -59,7 +59,7 @@ def _free_worker(workers: list["Worker"], request: Request, run: Run, start_meth
     if idle and not request.needs_fresh_worker:
         return idle
     if idle and len(workers) >= run.jobs:
-        idle.kill()
+        idle.kill(waits=False)
         workers.remove(idle)
     workers.append(Worker(run, start_method))
     return workers[-1]
@@ -97,7 +97,7 @@ class Worker:
     def __init__(self, run: Run, start_method: str) -> None:
         context: Any = multiprocessing.get_context(start_method)
         self.request: Request | None = None
-        self._memory = context.RawArray("B", POSITION.size)
+        self._memory = context.RawArray("B", 4096)  # so that no two workers write to one line of the cache
         POSITION.pack_into(self._memory, 0, *AT_REST)
         self.pipe, far_end = context.Pipe()
         self.process = context.Process(target=_serve, args=(far_end, self._memory, run))
@@ -151,12 +151,12 @@ class Worker:
             return Slow(position, self._seconds)
         return None
 
-    def kill(self) -> None:
+    def kill(self, waits: bool = True) -> None:
         """End it now, with all that it has started."""
         if self.process.is_alive():
             kill_descendants(self.process.pid)
             self.process.kill()
-        self.process.join()
+        self.process.join(None if waits else 0)
 
 
 def _memory_kills() -> str | None:

@@ -1,6 +1,7 @@
 """How long a function's calls take, and when one is stopped."""
 
 import math
+from time import perf_counter
 
 from simulator.runner.work import Lessons, Work
 
@@ -48,8 +49,9 @@ class Step:
             return limit
         return limit + (WARM_UP_SECONDS if self._is_patient else lessons.warm_up)
 
-    def learn(self, seconds: float, size: int) -> None:
-        """Note how long a block took."""
+    def learn(self, began: float, size: int) -> float:
+        """Note how long a block took. Returns the time now."""
+        seconds = (now := perf_counter()) - began
         self.seconds += seconds
         if not self.is_warm and self.was_called:
             timeout, lessons = self.timing.timeout, self.timing.lessons
@@ -59,6 +61,7 @@ class Step:
         elif self.is_warm and seconds > self.longest * size:
             self.longest = seconds / size
         else:
-            return
+            return now
         self.timing.lessons.longest[self.key] = self.longest
         self.limit_for_one = self.limit(1)
+        return now

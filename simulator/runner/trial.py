@@ -12,6 +12,8 @@ from simulator.runner.trying import CHEAP_SECONDS, SEARCH_CALLS, Trial, guard, t
 from simulator.runner.work import Stopped, Work
 from simulator.store.parts import Incident
 
+SHORT_RUN = 3  # seconds of work, up to which the check that follows it comes soon enough
+
 
 def try_methods(checker: Checker, methods: list[str], wanted: set[str]) -> dict[str, Trial]:
     """Try some methods, and refuse what is wrong with them, unless they failed. `wanted` outcomes are looked for."""
@@ -30,8 +32,11 @@ def try_methods(checker: Checker, methods: list[str], wanted: set[str]) -> dict[
         for error in [*(trial.mistake for trial in trials.values()), *([] if type(mistakes) is Stopped else mistakes)]:
             if error:
                 found.add(error)
-    if not any(trial.failure and not trial.types for trial in trials.values()):
-        _check(checker, [trial.success for trial in trials.values() if trial.success])
+    successes = [trial.success for trial in trials.values() if trial.success]
+    cost = {sampled.rows.cell.method: sampled.rows.cost.replicate for sampled in successes}
+    seconds = sum(cost.get(cell.method, 0) * cell.replicates for cell in dispatcher.plan.cells)
+    if len(successes) == len(trials) and seconds > SHORT_RUN:
+        _check(checker, successes)
     return trials
 
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
-from simulator.runner.process import Parent, parent_with
+from simulator.runner.process import Launch, Parent, parent_with
 from simulator.runner.session import Source
 from simulator.runner.work import Slow, Stopped
 
@@ -32,7 +32,8 @@ class Request(NamedTuple):
 class Workers:
     """Up to `jobs` workers that have loaded a study."""
 
-    def __init__(self, source: Source, jobs: int) -> None:
+    def __init__(self, launch: Launch, source: Source, jobs: int) -> None:
+        self._launch = launch
         self._run = Run(source, jobs, tempfile.mkdtemp(prefix="simulator-"))
         source.write_stub(self._run.folder)
         self._numbers = itertools.count()
@@ -49,7 +50,7 @@ class Workers:
             return
         if self._parent:  # it has died
             self._parent.kill()
-        self._parent = parent_with(self._run.source.code.libraries)
+        self._parent = parent_with(self._launch, self._run.source.code.libraries)
         self._connection = self._parent.connect()
         self._sender.submit(self._connection.send, self._run)
         listener = threading.Thread(target=self._listen, args=(self._connection,), daemon=True)

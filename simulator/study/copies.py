@@ -15,21 +15,17 @@ from simulator.study.objects import ATOMS, cached_properties, checksum, held_by,
 
 
 class Copies:
-    """The value that `make` returns. `get` gives a deep copy or, where that cannot serve, makes the value again.
+    """`get` gives a deep copy of a value or, where that cannot serve, has it made `again`.
 
     Read-only arrays, and the objects whose ids are in `shared`, are not copied.
     """
 
-    __slots__ = ("value", "uncopied", "classes", "_make", "_is_spent", "_is_array")
-
-    def __init__(self, make: Callable[[], Any], shared: Container[int] = (), may_copy: bool = True) -> None:
-        self.value, self._make, self._is_spent = make(), make, False
+    def __init__(
+        self, value: Any, again: Callable[[], Any] | None = None, shared: Container[int] = (), may_copy: bool = True
+    ) -> None:
+        self.value, self._again, self._is_spent = value, again, False
         self.classes: set[type] = set()  # of the objects in it that have cached properties
-        self.uncopied: dict[int, Any] | None
-        if type(self.value) is np.ndarray and not self.value.dtype.hasobject:  # the commonest data, made quick
-            self._is_array, self.uncopied = True, {} if self.value.flags.writeable else {id(self.value): self.value}
-        else:
-            self._is_array, self.uncopied = False, self._look_through(shared) if may_copy else None
+        self.uncopied = self._look_through(shared) if may_copy else None
 
     def _look_through(self, shared: Container[int]) -> dict[int, Any] | None:
         """What the copies share, by id; or None if `deepcopy` would share something that can change."""
@@ -51,8 +47,6 @@ class Copies:
 
     def get(self) -> Any:
         """The value, for one function to do with as it likes."""
-        if self._is_array:
-            return self.value if self.uncopied else self.value.copy("K")
         if self.uncopied is not None:
             try:
                 return copy.deepcopy(self.value, self.uncopied.copy())
@@ -60,8 +54,8 @@ class Copies:
                 raise
             except Exception:  # such as a lock or a Python generator
                 self.uncopied = None
-        if self._is_spent:
-            return self._make()
+        if self._is_spent and self._again:
+            return self._again()
         self._is_spent = True
         return self.value
 
@@ -97,10 +91,10 @@ class CachedWork:
         if has_warned or draws != self._generators.state_in_use() or state != checksum(instance, self._uncopied):
             return value
         shared = self._uncopied.keys() | _library_objects(value)
-        original = Copies(lambda: value, shared)
+        original = Copies(value, shared=shared)
         spare = original.get()
         if original.uncopied is not None:
-            self._values[compute, state] = Copies(lambda: spare, shared)
+            self._values[compute, state] = Copies(spare, shared=shared)
         return value
 
 

@@ -22,10 +22,10 @@ class Seed(ISpawnableSeedSequence):
     """Seeds a generator straight from a hash, in a third of the time that SeedSequence takes."""
 
     def __init__(self, identity: str) -> None:
-        self.hash = hashlib.shake_128(identity.encode())
+        self.identity = identity
 
     def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
-        return np.ndarray(n_words, dtype, self.hash.digest(8 * n_words))
+        return np.ndarray(n_words, dtype, hashlib.shake_128(self.identity.encode()).digest(8 * n_words))
 
     @cached_property
     def _parent(self) -> np.random.SeedSequence:
@@ -88,7 +88,7 @@ def _seed(generator: Any, seed: Seed) -> None:
     if isinstance(generator, np.random.RandomState):
         generator.seed(seed.generate_state(4))
     elif isinstance(generator, random.Random):
-        generator.seed(int.from_bytes(seed.hash.digest(16)))
+        generator.seed(seed.identity)
     elif isinstance(generator, np.random.SeedSequence):
         type(generator).__init__(generator, seed.generate_state(4))
     else:

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 from lab import BOTH_FORMS, assert_same
-from simulator.plan.streams import LARGEST_BLOCK, block_of, generator, is_used, words_drawn
+from simulator.plan.streams import LARGEST_BLOCK, Stream, block_of, generator, is_used, words_drawn
 
 
 def estimates(results, method, **levels):
@@ -105,6 +105,16 @@ def test_a_generator_shows_how_much_was_drawn_from_it():
     drawn.random(5)
     spawned.spawn(1)
     assert (words_drawn(drawn), is_used(spawned)) == (5, True)
+
+
+def test_a_stream_that_sets_one_generators_state_gives_the_same_numbers():
+    """This fails if NumPy changes how SFC64 is seeded, or where it keeps its state."""
+
+    def draws(rng):
+        return [*rng.integers(9, size=3, dtype=np.int32), rng.normal(), rng.spawn(1)[0].random()]
+
+    stream = Stream("s")
+    assert [draws(stream.generator(block)) for block in range(700)] == [draws(generator("s", i)) for i in range(700)]
 
 
 def test_large_data_get_small_blocks_even_if_generate_reduces_them(lab):

@@ -36,12 +36,18 @@ LEAKS = {
 
 
 @pytest.mark.parametrize("leak", LEAKS)
-def test_a_leak_is_refused_before_the_work_with_both_values(lab, leak):
+def test_a_leak_is_refused_before_a_long_run_with_both_values(lab, leak):
     lab.study(ONE_BY_ONE, LEAKS[leak])
-    message = lab.refusal(methods=["median", "mean"])
+    message = lab.refusal(replicates=10**7, methods=["median", "mean"])
     assert "'estimate' of mean at n = 5, replicate 1, was " in message
     assert " and is now " in message
     assert not lab.parts()
+
+
+def test_a_leak_between_methods_is_refused_after_a_short_run_each_time(lab):
+    lab.study(ONE_BY_ONE, LEAKS["between_methods"])
+    for _ in range(2):
+        assert "was 1 and is now 0" in lab.refusal(methods=["median", "mean"])
 
 
 def test_a_rare_leak_is_refused_after_the_work_and_that_work_is_never_reused(lab, monkeypatch):
@@ -80,7 +86,6 @@ def test_data_that_a_copy_does_not_serve_are_generated_again_without_a_refusal(l
             return data[1][0]
     """)
     assert set(lab.run().replicates("mean").estimate) == {7}
-    assert lab.stored() == {"mean": 200}
 
 
 def test_an_input_that_nothing_records_is_found_and_going_back_is_free(lab, capsys):

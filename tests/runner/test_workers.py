@@ -13,7 +13,7 @@ import pytest
 
 from lab import ONE_BY_ONE, WAIT, assert_same, wait_until
 from simulator.cli import execute
-from simulator.runner import process
+from simulator.runner.process import Launch, parent_with
 from simulator.runner.tasks import Task, compute
 
 forks = pytest.mark.skipif(
@@ -37,12 +37,12 @@ def test_the_top_level_prints_once_and_runs_twice_and_the_next_run_keeps_the_par
     lab.study(ONE_BY_ONE, "def log(name): pass", "log('import')\nprint('TRUTH')")
     lab.edit("log('import')", f"with open({str(lab.folder / 'calls')!r}, 'a') as file: file.write('import ')")
     lab.run(design={"n": [5, 6, 7]})
-    parent = process.parent_with([])
+    parent = parent_with(Launch.here(), [])
     assert lab.calls()["import"] == 2
     assert capfd.readouterr().out.count("TRUTH") == 1
     lab.run(seed=2)
-    assert process.parent_with([]) is parent
-    assert process.parent_with(["scipy"]) is not parent
+    assert parent_with(Launch.here(), []) is parent
+    assert parent_with(Launch.here(), ["scipy"]) is not parent
 
 
 def test_workers_do_not_share_a_file_that_the_study_keeps_open(lab, no_check):
@@ -82,7 +82,7 @@ def test_a_run_outlives_the_death_of_its_supervisor(lab):
         wait_until(lab.parts)
         psutil.Process(parent._process.pid).children()[0].kill()
 
-    parent = process.parent_with([])
+    parent = parent_with(Launch.here(), [])
     (thread := threading.Thread(target=kill)).start()
     assert lab.run(methods=["slow"]).summary.used[0] == 200
     thread.join(WAIT)
