@@ -14,7 +14,8 @@ TRUTH, RIVAL = {"truth": 1}, {"versus": "second"}
 MEASURES = [
     {"mean": {"of": "estimate"}},
     *[
-        "sd",
+        {"sd": {"of": "estimate"}},
+        {"variance": {"of": "estimate"}},
         "median",
         "trimmed_mean",
         "median_error",

@@ -24,3 +24,12 @@ def no_check(monkeypatch):
 def pytest_pyfunc_call():
     """Workers are reused only while the environment is unchanged, and pytest writes each test's name into it."""
     os.environ.pop("PYTEST_CURRENT_TEST", None)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    seen = set()
+    for item in items:
+        if item.get_closest_marker("long_after_first") and item.function in seen:
+            item.add_marker("long")
+        seen.add(item.function)

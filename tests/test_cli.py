@@ -9,6 +9,7 @@ from simulator.cli import execute
 from simulator.runner import log
 
 
+@pytest.mark.long
 def test_a_new_study_checks_and_runs_as_it_is_in_a_folder_with_spaces_and_japanese(tmp_path, monkeypatch, capsys):
     (folder := tmp_path / "私の 研究").mkdir()
     monkeypatch.chdir(folder)

@@ -1,5 +1,6 @@
 import nbclient
 import nbformat
+import pytest
 
 CELLS = [
     """
@@ -50,6 +51,7 @@ assert second.data(3, n=4).x.max() == second.replicates("top", n=4, rank=1).esti
 ]
 
 
+@pytest.mark.long
 def test_functions_from_cells_run_display_and_are_recomputed_when_redefined(tmp_path):
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in CELLS])
     nbclient.NotebookClient(

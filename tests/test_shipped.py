@@ -21,6 +21,7 @@ def test_the_list_fits_a_screen_and_names_no_helpers():
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda path: path.stem)
+@pytest.mark.long_after_first
 def test_claims_are_confirmed_figures_are_drawn_and_names_are_documented(config, seed, tmp_path):
     """Set CLAIM_SEEDS for more seeds."""
     results = simulator.run(config, tmp_path, 2, set=[f"seed={seed}"], report=seed == 1)
@@ -39,6 +40,7 @@ def test_claims_are_confirmed_figures_are_drawn_and_names_are_documented(config,
     assert f"NAME={config.stem}" in (ROOT / "docs/gallery.md").read_text("utf-8")
 
 
+@pytest.mark.long
 def test_a_teachers_coin_gives_a_right_report(tmp_path):
     simulator.run("coin_bias", tmp_path, 2, set=["design={n: 20, p: 0.1}"])
     page = (tmp_path / "report.html").read_text("utf-8")
@@ -48,6 +50,7 @@ def test_a_teachers_coin_gives_a_right_report(tmp_path):
     assert 'verdict refuted"' not in page
 
 
+@pytest.mark.long
 def test_a_teachers_cubic_gives_a_right_report(tmp_path):
     record = simulator.run("polynomial_overfit", tmp_path, 2, set=["coefficients=[1, 2, -1.5, 0.8]"]).record
     assert "[1, 2, -1.5, 0.8], AIC most often picks" in record["findings"][1]

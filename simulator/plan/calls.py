@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from simulator.plan.cells import Cell
 
 SUPPLIED = ("rng", "batch", "prepared", "replicate")  # the arguments that the engine gives, and a config cannot
+SEEDS = ("seed", "random_state")  # those that it gives unless the config or a default does
 
 
 class Call(NamedTuple):
@@ -12,10 +13,11 @@ class Call(NamedTuple):
 
     function: str
     arguments: dict[str, Any]
-    supplied: tuple[str, ...]  # which of SUPPLIED it takes
+    supplied: tuple[str, ...]  # which of SUPPLIED and SEEDS it takes
     stream: str
     replicates: int  # the most that the config asks for
     is_vectorised: bool  # it is for a block of replicates
+    data_names: tuple[str, ...] = ()  # the parameters that the data are spread over, as in fit(x, y)
 
     def takes(self, name: str) -> bool:
         """Whether it takes one of SUPPLIED."""

@@ -11,6 +11,11 @@ SUMMARY_COLUMNS = (
 )
 
 
+def column_for(name: str) -> str:
+    """The column of a factor or option. Where the results have one of its name, as for `method`, it is `method_`."""
+    return f"{name}_" if name in SUMMARY_COLUMNS else name
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Cell:
     """One method, with one value of each of its options, in one condition."""

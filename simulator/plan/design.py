@@ -9,6 +9,7 @@ from simulator.config.locate import SCENARIOS
 from simulator.config.model import Config, entries
 from simulator.errors import listing, unknown
 from simulator.plan.calls import SUPPLIED
+from simulator.plan.cells import SUMMARY_COLUMNS
 from simulator.plan.derived import derived_in_order, exclusions, expression_at
 from simulator.plan.functions import Functions
 from simulator.plan.levels import MAX_CONDITIONS, Levels, Setting, identities, typable_defaults
@@ -134,6 +135,8 @@ class Design:
         given = {*self.factors, *(name for variant in self.variants for name in variant.options)}
         for name, expression in self.derived.items():
             self.levels.check_name(name, place := ("derived", name))
+            if name in SUMMARY_COLUMNS:
+                raise self.document.error(place, f"the results already have a column '{name}'. Choose another name.")
             if name in given and name not in self.derived_factors:
                 raise self.document.error(place, "a factor or an option has this name already. Keep one of them.")
             if name in self.parameters and name not in (*self.derived_factors, *self._derived_options):

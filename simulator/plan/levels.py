@@ -13,7 +13,6 @@ from typing import Any
 from simulator.config.document import Document, Place
 from simulator.errors import Mistakes
 from simulator.plan.calls import SUPPLIED
-from simulator.plan.cells import SUMMARY_COLUMNS
 from simulator.study.dependencies import opened
 from simulator.study.function import Function
 from simulator.tabular.table import read_matrix
@@ -65,8 +64,6 @@ class Levels:
 
     def check_name(self, name: str, place: Place) -> None:
         """Refuse a name that a factor or option cannot have."""
-        if name in SUMMARY_COLUMNS:
-            raise self.document.error(place, f"the results already have a column '{name}'. Rename it in the study too.")
         if name in SUPPLIED:
             raise self.document.error(place, f"'{name}' is supplied by the run, so a config cannot set it.")
 

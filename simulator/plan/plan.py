@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import takewhile
 from typing import NamedTuple
 
 from simulator.config.document import Document, Place
 from simulator.config.model import Config
 from simulator.errors import InputError, Mistakes
-from simulator.plan.calls import SUPPLIED, Analysis, Call, Generation
-from simulator.plan.cells import Cell
+from simulator.plan.calls import SEEDS, SUPPLIED, Analysis, Call, Generation
+from simulator.plan.cells import Cell, column_for
+from simulator.plan.derived import constants_named_as_truths
 from simulator.plan.design import Design, Variant
 from simulator.plan.experiment import Experiment
 from simulator.plan.functions import Functions
@@ -41,7 +43,11 @@ class Plan:
         self.design = Design(document, config, self.functions, study.name)
         self.generations: list[Generation] = []  # by condition
         self.added: list[Cell] = []  # by the searches for crossings
-        self._common, self._determined = self.design.common(), [*self.design.derived_factors, *self.design.labels]
+        self._common, self._determined = (
+            self.design.common(),
+            list(map(column_for, [*self.design.derived_factors, *self.design.labels])),
+        )
+        self._constants = constants_named_as_truths(config, study)
         self._conditions: list[tuple[Setting, dict[str, Label]]] = []  # each with its labels
         self._planned: dict[tuple[int, str], _Planned] = {}  # by a cell's id
         self._added_conditions: dict[str, int] = {}
@@ -87,7 +93,10 @@ class Plan:
     def _add_condition(self, condition: Setting) -> int:
         """Its labels cover every factor. One that it leaves out shows its default, if that is a single value."""
         shown = {name: value for name, value in self.design.defaults.items() if not isinstance(value, list | dict)}
-        labels = {name: condition[name].label if name in condition else shown.get(name) for name in self.design.factors}
+        labels = {
+            column_for(name): condition[name].label if name in condition else shown.get(name)
+            for name in self.design.factors
+        }
         self.generations.append(self._generation(condition))
         self._conditions.append((condition, labels))
         return len(self._conditions) - 1
@@ -118,7 +127,11 @@ class Plan:
 
     def _cell_at(self, cell: Cell, name: str, value: float, is_possible: Callable[[list[Cell]], bool]) -> Cell | None:
         design, variant = self.design, self._planned[cell.id].variant._replace(only={})
-        given = {n: level for n, level in self._conditions[cell.condition][0].items() if n not in self._determined}
+        given = {
+            n: level
+            for n, level in self._conditions[cell.condition][0].items()
+            if column_for(n) not in self._determined
+        }
         typed = float(value) if self.has_floats(name) else value
         level = design.levels.level(name, typed, ("design", name), design.takers)
         if name in self._determined:
@@ -167,12 +180,13 @@ class Plan:
         method, functions = variant.method, self.functions
         data_stream, analysing = generation.generate.stream, [method, *functions.scorers]
         stream = self._stream([method], variant.options, f"{data_stream} method {method.name}")
-        options = {name: level.label for name, level in variant.options.items()}
-        values = {name: value for f in (*analysing, *functions.makers) for name, value in typable_defaults(f).items()}
+        options = {column_for(name): level.label for name, level in variant.options.items()}
+        values = dict(self._constants)
+        values |= {name: value for f in (*analysing, *functions.makers) for name, value in typable_defaults(f).items()}
         for name, level in setting.items():
             values.pop(name, None)
-            if level.value != level.label or not (name in labels or name in options):
-                values[name] = level.value
+            if level.value != level.label or column_for(name) not in labels | options:
+                values[column_for(name)] = level.value
         cell = Cell(
             condition=number,
             method=method.name,
@@ -200,8 +214,14 @@ class Plan:
         if self.functions.prepare not in (None, function):
             offered.append("prepared")
         arguments = arguments_for(function, setting)
-        for name in function.required:
-            if name not in arguments and name not in offered:
+        offered += [name for name in SEEDS if name not in arguments and function.defaults.get(name) is None]
+        missing = [name for name in function.required if name not in arguments and name not in offered]
+        data_names: list[str] = []
+        if len(function.leading) == 1 and function.leading != ["data"]:
+            if further := list(takewhile(missing.__contains__, function.parameters)):
+                data_names = function.leading + further
+        for name in missing:
+            if name not in data_names:
                 cure = f"Add `{name}:` to the design or to the method's options, or give it a default."
                 if len(self.config.design) > 1:
                     cure += (
@@ -214,7 +234,9 @@ class Plan:
                 self._mistakes.add(self.document.error(place, f"{function.name} needs the argument '{name}'. {cure}"))
         supplied = tuple(name for name in offered if name in function.parameters)
         is_vectorised = "batch" in self.functions.generate.parameters
-        return Call(function.name, arguments, supplied, stream, self.config.replicates, is_vectorised)
+        return Call(
+            function.name, arguments, supplied, stream, self.config.replicates, is_vectorised, tuple(data_names)
+        )
 
 
 def _key(functions: list[Function], setting: Setting, *more: str) -> str:

@@ -4,18 +4,19 @@ import contextvars
 import math
 import time
 import warnings
+from collections.abc import Callable
 from functools import partial
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
-from simulator.plan.calls import Call, Generation
+from simulator.plan.calls import SEEDS, Call, Generation
 from simulator.plan.streams import FIRST_BLOCK, Stream, generator, largest_block, words_drawn
 from simulator.runner.incidents import is_machine_fault
 from simulator.runner.work import Lessons
 from simulator.study.copies import Copies
-from simulator.study.generators import Generators, held_generators
+from simulator.study.generators import Generators, Seed, held_generators
 from simulator.study.loading import Loaded
 from simulator.study.objects import ATOMS, arrays, cached_properties, checksum, is_array, named_objects
 
@@ -119,7 +120,10 @@ class BoundCall:
             self.copied["prepared"] = caller.prepared
         elif call.takes("prepared"):
             self.fix("prepared", caller.prepared.value)
-        self._needs_more = bool(self.copied) or self.takes_batch or self.takes_replicate
+        if call.data_names:
+            self.function = partial(_with_data_spread, self.function, call.data_names)
+        self._seeds = list(filter(call.takes, SEEDS))
+        self._needs_more = bool(self.copied or self._seeds) or self.takes_batch or self.takes_replicate
 
     def fix(self, name: str, value: Any) -> None:
         """Give every call this very value."""
@@ -132,15 +136,29 @@ class BoundCall:
         if self.takes_rng:
             arguments["rng"] = self._generator(block)
         if self._needs_more:
-            arguments = arguments | self._more_arguments(start, stop)
+            arguments = arguments | self._more_arguments(start, stop, block)
         if self.generators.in_use:
             self.generators.seed(f"{self.stream}:{block}")
         return self.function(*leading, **arguments)
 
-    def _more_arguments(self, start: int, stop: int) -> dict[str, Any]:
+    def _more_arguments(self, start: int, stop: int, block: int | str) -> dict[str, Any]:
         more = {name: copies.get() for name, copies in self.copied.items()}
+        for name in self._seeds:  # 31 bits, which every library takes
+            more[name] = int(Seed(f"{self.stream}:{block} {name}").generate_state(1)[0]) // 2
         if self.takes_batch:
             more["batch"] = stop - start
         if self.takes_replicate:  # the surplus of the last block is discarded, so it may repeat the last number
             more["replicate"] = np.arange(start, stop).clip(max=self.last) if self.is_vectorised else start
         return more
+
+
+def _with_data_spread(function: Callable[..., Any], names: tuple[str, ...], data: Any, /, **arguments: Any) -> Any:
+    """Call a method such as fit(x, y) with the parts of the data."""
+    if isinstance(data, dict) and data.keys() >= set(names):
+        return function(*(data[name] for name in names), **arguments)
+    if isinstance(data, tuple | list) and len(data) == len(names):
+        return function(*data, **arguments)
+    raise TypeError(
+        f"Nothing gives the argument '{names[-1]}'. Add `{names[-1]}:` to the design or to the method's options, "
+        f"or let `generate` return {', '.join(names)}."
+    )

@@ -75,7 +75,7 @@ class Lessons:
         return Lessons(self.generators, self.changes_prepared, self.warm_up, longest)
 
 
-IDLE, PREPARE, GENERATE = -3, -2, -1
+PREPARE, GENERATE = -2, -1
 
 
 class Position(NamedTuple):
@@ -83,7 +83,7 @@ class Position(NamedTuple):
 
     serial: int  # tells a call from the same one made before
     work: int  # an index into the task's works
-    step: int  # an index into the work's analyses, or IDLE, PREPARE or GENERATE
+    step: int  # an index into the work's analyses, or PREPARE or GENERATE
     block_start: int
     block_stop: int
     start: int  # of the call's replicates, which are fewer than the block's once that has been cut
@@ -93,13 +93,13 @@ class Position(NamedTuple):
 
 
 POSITION = struct.Struct("7q2d")
-AT_REST = Position(0, 0, IDLE, 0, 0, 0, 0, 0, 0)
+AT_REST = Position(0, 0, 0, 0, 0, 0, 0, 0, 0)
 
 
 def position_in(memory: object) -> Position | None:
     """The call that a worker announced last, if it may still be running."""
     position = Position(*POSITION.unpack_from(memory))  # type: ignore[arg-type]
-    return None if position.step == IDLE else position
+    return position if position.limit else None  # `pack_into` writes zeros first, and the limit after the rest
 
 
 class Stopped(NamedTuple):

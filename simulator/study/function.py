@@ -17,6 +17,7 @@ class Function:
     def __init__(self, name: str, function: Callable[..., Any], leading: int) -> None:
         self.name, self.call = name, function
         every = list(_signature(function).parameters.values())
+        self.leading = [p.name for p in every[:leading]]
         self.takes_any = any(p.kind is p.VAR_KEYWORD for p in every)
         self.parameters = {p.name: p for p in every[leading:] if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
         self.defaults = {name: p.default for name, p in self.parameters.items() if p.default is not p.empty}

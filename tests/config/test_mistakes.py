@@ -72,11 +72,9 @@ def test_an_impossible_chance_is_refused(lab):
     assert "below 1" in lab.refusal(study="coin", design={"n": 10, "p": 1.5}, methods=["mle"])
 
 
-@pytest.mark.parametrize("name", ["value", "method", "replicate"])
-def test_a_factor_cannot_share_a_name_with_a_column(lab, name):
-    lab.study(f"def generate(rng, {name}): return 1\ndef mean(data): return {{'x': 1}}")
-    reason = "is supplied by the run" if name == "replicate" else f"already have a column '{name}'"
-    assert reason in lab.refusal(design={name: 1})
+def test_a_factor_cannot_be_what_the_run_supplies(lab):
+    lab.study("def generate(rng, replicate): return 1\ndef mean(data): return {'x': 1}")
+    assert "is supplied by the run" in lab.refusal(design={"replicate": 1})
 
 
 def test_other_names_are_free(lab):

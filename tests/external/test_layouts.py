@@ -98,6 +98,7 @@ def test_joined_files_and_single_precision_levels_read_as_they_look(frame, summa
     assert set(summarize(stata, by="hazard").summary.hazard) == {0.002}
 
 
+@pytest.mark.long
 def test_an_ascii_locale_neither_crashes_nor_loses_the_minus_sign(frame, lab):
     frame.assign(method="Zoë", b=-frame.b).to_csv(lab.folder / "table.csv")
     plain = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

@@ -1,3 +1,5 @@
+import pytest
+
 from simulator.cli import execute
 
 MEAN = {"of": "estimate", "filter": {"method": "mean"}}
@@ -41,6 +43,7 @@ def test_a_claim_with_nothing_to_judge_is_never_confirmed(lab):
     assert verdicts(lab, empty) == ["undecided"] * 3
 
 
+@pytest.mark.long
 def test_a_thousand_true_comparisons_raise_no_false_alarm(lab):
     design = {"n": 3, "shift": list(range(5, 1005))}
     assert verdicts(lab, TRUE[:1], design=design, methods=["mean"], replicates=200) == ["confirmed"]

@@ -28,6 +28,7 @@ def of_mean(value, **settings):
     return ["mean", {"crossing": {"of": "mean", "factor": "x", "value": value} | settings}]
 
 
+@pytest.mark.long
 def test_a_coarse_bracket_gives_the_root_and_leaves_the_other_results_alone(lab):
     results = lab.run(**T_TEST, replicates=20_000, measures=power(value=[0.8, 0.9]), report=True)
     assert mcses(row(results, measure="needed_n", point=0.8), 63.77) < 4
@@ -44,6 +45,7 @@ def test_a_coarse_bracket_gives_the_root_and_leaves_the_other_results_alone(lab)
     pd.testing.assert_frame_equal(lab.run("serial", jobs=1).summary, summary)
 
 
+@pytest.mark.long
 def test_a_search_resumes_after_a_kill_and_after_shards(lab):
     lab.save(**T_TEST, replicates=10**6, measures=power(), precision={"of": "needed_n", "mcse": 0.15})
     process = lab.start()
@@ -58,6 +60,7 @@ def test_a_search_resumes_after_a_kill_and_after_shards(lab):
 
 
 @pytest.mark.parametrize("case", BENCHMARK["CASES"])
+@pytest.mark.long
 def test_intervals_hold_the_exact_root(tmp_path, case):
     root, rows, _ = BENCHMARK["searches"](tmp_path, case, 40)
     assert len(rows) == 40

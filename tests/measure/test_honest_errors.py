@@ -57,6 +57,7 @@ def test_rounding_is_not_a_spread(lab):
 
 
 @pytest.mark.parametrize("replicates", [100, 300, 1000])
+@pytest.mark.long
 def test_normal_estimates_are_seldom_flagged_and_cauchy_ones_mostly(lab, replicates):
     lab.study(NORMAL, "def mean(data, rng): return {'normal': data, 'cauchy': data / rng.normal(size=len(data))}")
     both = {"of": ["normal", "cauchy"]}
@@ -98,6 +99,7 @@ def test_a_where_that_does_not_apply_to_a_method_does_not_label_its_row(lab):
 
 
 @BOTH_FORMS
+@pytest.mark.long_after_first
 def test_missing_values_are_null_and_run_json_is_valid(lab, study):
     body = "{'v': (v := np.where(data > 0, np.nan, 1)), 'x': v[..., 0], 'none': np.nan * data[..., 0]}"
     lab.study(study, f"def mean(data, df): return {body}")

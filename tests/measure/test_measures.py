@@ -10,19 +10,22 @@ from simulator.measure import counting
 CALIBRATION = runpy.run_path(str(ROOT / "benchmarks/calibration.py"))
 
 
+@pytest.mark.long
 def test_reported_errors_match_the_spread_over_repeated_studies(tmp_path):
     studies = 200
     ratios = CALIBRATION["ratios"](tmp_path, studies)
-    assert len(ratios) == 35
+    assert len(ratios) == 36
     assert (abs(np.log(ratios)) < 0.1 + 3 / np.sqrt(2 * studies)).all(axis=None), ratios
     assert abs(np.log(ratios).mean(axis=None)) < 0.05
 
 
+@pytest.mark.long
 def test_intervals_cover_after_stopping_at_a_precision(tmp_path):
     covered = CALIBRATION["coverage_after_stopping"](tmp_path, 500)
     assert (abs(covered - 0.95) < 3 * np.sqrt(0.95 * 0.05 / 500)).all()
 
 
+@pytest.mark.long
 def test_a_long_tail_is_met_before_stopping(tmp_path):
     covered = CALIBRATION["coverage_after_stopping"](tmp_path, 200, ["lognormal"], mcse=0.03)
     assert abs(covered.item() - 0.95) < 3 * np.sqrt(0.95 * 0.05 / 200)

@@ -2,6 +2,7 @@
 
 import pytest
 
+import simulator
 from lab import mcses
 from simulator.config.locate import open_config
 from simulator.pipeline import checked_plan
@@ -83,3 +84,32 @@ def test_a_level_of_another_kind_than_its_annotation_is_refused(lab, annotation,
     )
     lab.study(imports, f"def generate(a: {annotation}): pass\ndef mean(data): pass")
     assert "generate cannot take" in lab.refusal(design={"a": level})
+
+
+@pytest.mark.parametrize("data", ["1.0, 2.0", "{'y': 2.0, 'x': 1.0}"])
+def test_data_are_spread_over_a_methods_first_parameters(lab, data):
+    lab.study(f"def generate(): return {data}", "def mean(x, y, scale): return scale * (x - y)")
+    assert lab.run(design={"scale": 3}).summary.value.tolist() == [-3]
+    with pytest.raises(simulator.RunError, match="Add `scale:` to the design"):
+        lab.run(design={})
+
+
+def test_an_option_may_have_the_name_of_a_column_of_the_results(lab):
+    lab.study("def generate(value): return value", "def mean(data, method): return data * len(method)")
+    results = lab.run(design={"value": [1, 10]}, methods=[{"mean": {"method": ["a", "bc"]}}])
+    found = results.summary[["value_", "method", "method_", "value"]].to_numpy().tolist()
+    assert found == [[1, "mean", "a", 1], [1, "mean", "bc", 2], [10, "mean", "a", 10], [10, "mean", "bc", 20]]
+    assert set(results.replicates("mean").method_) == {"a", "bc"}
+
+
+def test_a_truth_may_be_a_constant_of_the_study_and_follows_its_edits(lab):
+    lab.study("""
+        import numpy as np
+        MEAN, BETA = np.mean([1, 2]), np.array([1.0, 4.0])
+        def generate(n): return n
+        def mean(data): return {"estimate": data, "b": [data, data]}
+    """)
+    measures = [{"bias": {"truth": "2 * MEAN"}}, {"bias": {"of": "b", "truth": "BETA"}}]
+    assert lab.run(measures=measures).summary.value.tolist() == [2, 4, 1]
+    lab.edit("[1, 2]", "[1, 3]")
+    assert lab.run().summary.value[0] == lab.rebuild().summary.value[0] == 1

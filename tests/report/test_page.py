@@ -70,6 +70,7 @@ def test_the_best_method_is_marked_with_those_that_cannot_be_told_from_it(lab):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+@pytest.mark.long
 def test_a_browser_opens_the_report_offline_and_downloads_filters_prints_and_sorts(awkward):
     from playwright.sync_api import sync_playwright
 

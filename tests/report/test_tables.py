@@ -37,6 +37,7 @@ def test_a_style_sets_the_width_the_resolution_and_greys(lab):
     assert "85mm" in lab.refusal(style={"width": 85})
 
 
+@pytest.mark.long
 def test_the_printed_config_and_command_work_in_an_empty_folder(lab):
     design = {"n": 5, "shift": {"1e3": 0, "08": 1, "1..3": 2}}
     results = lab.run(study="two_sample", design=design, methods=["welch"], figures=[], report=True)

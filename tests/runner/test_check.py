@@ -36,6 +36,7 @@ LEAKS = {
 
 
 @pytest.mark.parametrize("leak", LEAKS)
+@pytest.mark.long_after_first
 def test_a_leak_is_refused_before_a_long_run_with_both_values(lab, leak):
     lab.study(ONE_BY_ONE, LEAKS[leak])
     message = lab.refusal(replicates=10**7, methods=["median", "mean"])

@@ -34,6 +34,8 @@ STUDY = """
         return {"estimate": KEPT[0].mean() + SHIFT}
 """
 
+pytestmark = pytest.mark.long
+
 
 class Dask:
     def __init__(self, folder):

@@ -22,6 +22,7 @@ SOURCES = {  # what the module sets up, what `prepare` returns, and a standard n
 
 
 @pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.long_after_first
 def test_draws_are_fresh_and_the_same_on_any_schedule_and_with_any_other_method(lab, source):
     head, prepared, draw = SOURCES[source]
     lab.study(f"""
@@ -96,3 +97,16 @@ def test_a_run_and_a_replay_leave_the_callers_generators_alone(lab):
     results = simulator.run({"study": generate, "seed": 1, "replicates": 9, "methods": [same]}, lab.out, report=False)
     assert results.data(3) == results.replicates(same).estimate[3]
     assert states() == before
+
+
+@pytest.mark.parametrize("parameter", ["seed", "seed=None"])
+def test_a_seed_argument_gets_a_new_number_for_each_replicate_unless_the_config_sets_it(lab, parameter):
+    lab.study(f"""
+        import numpy as np
+        def generate(n, {parameter}): return np.random.default_rng(seed).normal(size=n)
+        def mean(data, random_state): return {{"estimate": data.mean(), "state": random_state}}
+    """)
+    table = lab.run().replicates("mean")
+    assert table.estimate.nunique() == table.state.nunique() == 200
+    lab.assert_clean()
+    assert set(lab.run(methods=[{"mean": {"random_state": 3}}]).replicates("mean").state) == {3}

@@ -19,6 +19,7 @@ SLOW = "import time\ndef slow(data, pause=0.002):\n    log('slow')\n    time.sle
 
 
 @pytest.mark.timeout(120 + 30 * ROUNDS)
+@pytest.mark.long
 def test_runs_killed_and_read_at_random_moments_resume_to_the_same_results(lab):
     """One replicate in 60 or so crashes, and as many stall. Set CRASH_ROUNDS for more rounds."""
     fragile = """
@@ -53,6 +54,7 @@ def test_runs_killed_and_read_at_random_moments_resume_to_the_same_results(lab):
 
 
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 130), (9, -9)])
+@pytest.mark.long_after_first
 def test_a_stopped_run_leaves_no_workers_and_nothing_that_looks_finished(lab, sent, status):
     lab.study(ONE_BY_ONE, SLOW)
     lab.run(methods=["slow"], replicates=10)
@@ -92,6 +94,7 @@ def test_a_full_disk_gives_a_message_and_a_rerun_finishes(lab):
     lab.assert_clean()
 
 
+@pytest.mark.long
 def test_concurrent_shards_with_one_killed_and_a_plain_run_equal_a_local_run(lab):
     lab.study(ONE_BY_ONE, SLOW)
     lab.save(replicates=600, design={"n": [5, 6]}, methods=[{"slow": {"pause": 0.004}}, "noisy"])

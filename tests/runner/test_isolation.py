@@ -111,6 +111,7 @@ def test_replace_and_the_live_views_of_a_graph_work(lab):
     assert lab.run().summary[["value", "failed"]].to_numpy().tolist() == [[1, 0], [0.25, 0]]
 
 
+@pytest.mark.long
 def test_a_shared_formula_fit_is_made_once(lab):
     lab.study(
         IMPORTS,

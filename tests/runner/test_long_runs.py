@@ -36,6 +36,7 @@ def assert_only_culprits_failed(results, beyond=2.3):
 
 @BOTH_FORMS
 @pytest.mark.parametrize("event", ["os._exit(1)", "ctypes.string_at(0)"])
+@pytest.mark.long_after_first
 def test_a_replicate_that_kills_its_worker_is_a_failure(lab, study, event):
     lab.study(study, fragile(event))
     results = lab.run(methods=["first", "fragile"])
@@ -66,6 +67,7 @@ def test_a_method_that_always_crashes_stops_the_run_early(lab):
 
 
 @BOTH_FORMS
+@pytest.mark.long
 def test_a_timeout_fails_a_replicate_inside_a_c_call_and_in_shards(lab, study):
     lab.study(study, fragile(STALL))
     for shard in ("1/2", "2/2"):
@@ -75,6 +77,7 @@ def test_a_timeout_fails_a_replicate_inside_a_c_call_and_in_shards(lab, study):
     assert any("depend on the machine" in note for note in results.record["notes"])
 
 
+@pytest.mark.long
 def test_raising_the_timeout_retries_only_what_passed_it(lab):
     lab.study(ONE_BY_ONE, fragile("time.sleep(0.8)"))
     failed = lab.run(methods=["fragile"], timeout=0.2).summary.failed[0]
@@ -84,6 +87,7 @@ def test_raising_the_timeout_retries_only_what_passed_it(lab):
     lab.assert_clean()
 
 
+@pytest.mark.long
 def test_a_block_may_take_the_timeout_of_all_its_replicates(lab):
     lab.study(
         VECTORISED, "import time\ndef slow(data, rng):\n    time.sleep(len(data) / 200)\n    return noisy(data, rng)"
@@ -94,6 +98,7 @@ def test_a_block_may_take_the_timeout_of_all_its_replicates(lab):
 
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.long
 def test_a_stall_is_named_while_other_work_is_stored_and_its_worker_ends_with_the_run(lab, sent):
     lab.study(ONE_BY_ONE, fragile(STALL))
     stalls = np.flatnonzero(lab.run("look", methods=["first"]).replicates("first").x > 2.3)

@@ -15,6 +15,7 @@ from lab import ONE_BY_ONE, WAIT, assert_same, wait_until
 from simulator.cli import execute
 from simulator.runner.process import Launch, parent_with
 from simulator.runner.tasks import Task, compute
+from simulator.runner.work import POSITION, position_in
 
 forks = pytest.mark.skipif(
     sys.platform != "linux" or os.environ.get("SIMULATOR_START_METHOD") == "spawn", reason="about forking"
@@ -59,6 +60,7 @@ def test_workers_do_not_share_a_file_that_the_study_keeps_open(lab, no_check):
     assert lab.run().replicates("mean").estimate.tolist() == list(range(200))
 
 
+@pytest.mark.long
 def test_spawned_workers_give_the_same_replicates_and_survive_a_crash_and_a_timeout(lab, monkeypatch):
     fragile = """
         import os, time
@@ -110,6 +112,7 @@ def test_a_timeout_gets_a_second_try(lab):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+@pytest.mark.long
 def test_the_time_for_which_a_job_is_suspended_does_not_count(lab):
     waiting = """
         import os, time
@@ -146,3 +149,10 @@ def test_a_limit_on_threads_gives_a_message(lab, monkeypatch, capsys):
 def test_the_steps_after_the_replicates_are_shown(lab, capsys):
     lab.run(report=True, figures=[])
     assert capsys.readouterr().err.splitlines()[-2:] == ["Summarising the replicates", "Writing the report"]
+
+
+def test_a_position_that_is_half_written_is_no_call():
+    whole = POSITION.pack(5, 1, 0, 10, 20, 10, 20, 2.5, 0)
+    assert position_in(whole).block_stop == 20
+    for written in range(0, 64, 8):
+        assert position_in(whole[:written].ljust(POSITION.size, b"\0")) is None

@@ -10,6 +10,7 @@ from lab import ROOT, VECTORISED, assert_same, contents, mcses, row
 
 @pytest.mark.parametrize("pattern", ["_simulator/parts/*/*", "replicates/*/*", "summary.parquet", "run.json"])
 @pytest.mark.parametrize("damage", ["truncate", "flip", "delete"])
+@pytest.mark.long_after_first
 def test_damage_is_noticed_and_repaired(lab, pattern, damage):
     lab.run(replicates=2000)
     lab.run(replicates=1900)

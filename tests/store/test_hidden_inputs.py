@@ -56,11 +56,13 @@ def reruns_right(lab, change):
     ],
     ids=["lookup", "enum", "text", "registered", "shared_generator", "docstring"],
 )
+@pytest.mark.long_after_first
 def test_code_that_is_reached_indirectly(lab, source):
     lab.study(HEAD, source, RARE)
     reruns_right(lab, lambda: lab.edit(" 1", " 2"))
 
 
+@pytest.mark.long
 def test_a_helper_that_a_formula_names_also_from_the_config(lab):
     lab.study("""
         import pandas as pd, statsmodels.formula.api as smf
@@ -86,6 +88,7 @@ def test_a_helper_that_a_formula_names_also_from_the_config(lab):
     ],
     ids=["opened", "on_import", "compiled_reader", "script", "run_path", "late_import"],
 )
+@pytest.mark.long_after_first
 def test_a_file_that_the_study_reads_or_runs(lab, source, name, text):
     lab.study(HEAD, source, RARE)
     lab.study(text, name=name)
@@ -195,6 +198,7 @@ def test_a_compiled_library(lab):
     reruns_right(lab, lambda: build(2))
 
 
+@pytest.mark.long
 def test_numbas_cache_does_not_keep_old_code(lab):
     lab.study("from numba import njit\n@njit(cache=True)\ndef shift(m): return m + 0.0", name="helper.py")
     outer = "from numba import njit\nfrom helper import shift\n@njit(cache=True)\ndef outer(x): return shift(x)"
@@ -226,6 +230,7 @@ def test_a_file_that_one_method_reads_concerns_it_alone(lab):
     ],
     ids=["set", "clock", "own_output", "programs_output", "lattice"],
 )
+@pytest.mark.long_after_first
 def test_an_unchanged_study_is_reused_by_another_process(lab, source):
     lab.study(HEAD, source, RARE)
     lab.run(replicates=400)

@@ -100,6 +100,7 @@ def test_a_new_function_with_a_new_import_computes_only_that_method(stored):
         ("tools.py", "def centre", "# A comment\n\ndef centre", 0, 0, "reusing"),
     ],
 )
+@pytest.mark.long_after_first
 def test_an_edit_computes_what_depends_on_it_and_says_why(stored, capsys, file, old, new, mean, trimmed, reason):
     stored.edit(old, new, file)
     capsys.readouterr()
@@ -147,6 +148,7 @@ def test_another_library_version_is_not_mixed_in(stored, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.long
 def test_random_edits_always_end_equal_to_a_clean_run(stored, seed):
     rng = random.Random(seed)
 

@@ -19,6 +19,7 @@ def files(folder):
     return {path: path.read_bytes() for path in kept if "parts" not in path.parts}
 
 
+@pytest.mark.long
 def test_a_partial_report_shows_every_condition_and_leaves_the_run_alone(lab):
     slow = "def slow(data):\n    if not os.lstat(f'{__file__}{7}').st_size: time.sleep(0.01)\n    return mean(data)"
     lab.study(ONE_BY_ONE, "import os, time", slow)

@@ -18,6 +18,7 @@ def test_power_is_that_of_the_t_test_of_cluster_means(lab):
 @pytest.mark.parametrize(
     ("response", "method"), [("skewed", "linear"), ("binary", "logistic"), ("count", "poisson"), ("survival", "cox")]
 )
+@pytest.mark.long
 def test_an_adjusted_analysis_covers_the_effect(lab, response, method):
     design = {"n": 400, "response": response, "effect": 0.5, "covariates": 2, "correlation": 0.4, "missing": 0.2}
     measures = [{"coverage": {"truth": "effect", "df": "df"}}]
