@@ -162,6 +162,7 @@ class Results:
                 raise InputError(f"There is no such table: {unmatched(rows, experiment.config.tables[0])}")
         [table] = found
         frame = pd.DataFrame([list(map(str, line)) for line in table.body], columns=table.header)
+        frame.attrs = {"title": table.title, "notes": table.notes}
         return frame.set_index(table.header[: table.keys]) if table.keys else frame
 
     def figure(self, kind: str | int = 1, /, **settings: Any) -> "Figure":

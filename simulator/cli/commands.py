@@ -62,6 +62,8 @@ def _parser() -> argparse.ArgumentParser:
     summarize("--by", help="the factors", **columns)
     summarize("--replicate", metavar="COL", help="pairs the methods' rows")
     summarize("--versus", metavar="METHOD", help="the method to compare the others with")
+    summarize("--level", type=float, help="the confidence level (default: 0.95); tests are at 1 minus it")
+    summarize("--against", type=float, metavar="VALUE", help="the null value of the tests (default: 0)")
     summarize("--out", required=True, metavar="DIR")
     return parser
 

@@ -59,13 +59,13 @@ def _progress(record: Record) -> Iterator[str]:
 
 def _incidents(record: Record) -> Iterator[str]:
     for incident in record.troubles[:MAX_INCIDENTS]:
-        verb = "failed" if incident["kind"] == "error" else "warned"
+        verb = {"error": "failed", "missing": "gave no value"}.get(incident["kind"], "warned")
         places = listing((f"{count:,} at {place}" for place, count in incident["conditions"].items()), 2)
         count = counted(incident["count"], "replicate")
         source = f", in {incident['function']}" if incident.get("function") in ("generate", "score") else ""
         yield f"{incident['method']} {verb} in {count} ({places}){source}: {incident['message']}"
-        if incident["kind"] == "error":
+        if verb != "warned":
             yield f"  {incident['replay']}"
-    if record.troubles:
+    if any(incident["traceback"] for incident in record.troubles):
         more = f"{len(record.troubles) - MAX_INCIDENTS} more, and " if len(record.troubles) > MAX_INCIDENTS else ""
         yield f"{'The report' if 'report.html' in record.outputs else 'run.json'} has {more}the tracebacks."

@@ -1,7 +1,7 @@
 """The small language of `derived`, `where`, `truth` and `exclude`. It is parsed, and never given to `eval`.
 
 A value is a number, text or a list, or an array of numbers or of text with one entry for each replicate. True and false
-are 1 and 0, and NaN is a missing value, so a missing input gives a missing result.
+are 1 and 0, and NaN is a missing value, so a missing input gives a missing result, unless the others settle it.
 """
 
 import ast
@@ -41,6 +41,25 @@ _FUNCTIONS: dict[str, tuple[Callable[..., Any], int, int]] = {
 }
 
 
+def _both(left: Any, right: Any) -> Any:
+    return np.where((left == 0) | (right == 0), 0.0, np.minimum(left, right))[()]
+
+
+def _either(left: Any, right: Any) -> Any:
+    return np.where((left == 1) | (right == 1), 1.0, np.maximum(left, right))[()]
+
+
+# With one argument, these reduce its elements.
+_REDUCERS: dict[str, Callable[[list[Any]], Any]] = {
+    "any": lambda values: functools.reduce(_either, map(_truth, values)),
+    "all": lambda values: functools.reduce(_both, map(_truth, values)),
+    "sum": sum,
+    "mean": lambda values: sum(values) / len(values),
+    "min": lambda values: functools.reduce(np.minimum, values),
+    "max": lambda values: functools.reduce(np.maximum, values),
+}
+
+
 class ExpressionError(Exception):
     """An expression is not valid, or cannot take the values that it was given."""
 
@@ -59,12 +78,36 @@ class Named(NamedTuple):
     value: Any
 
 
+class Reduction(NamedTuple):
+    """A call such as any(p_value <= 0.05)."""
+
+    function: str
+    inner: "Expression"
+
+    def of(self, *values: Any) -> Any:
+        """Its value, from that of the inner expression for each element."""
+        try:
+            return _REDUCERS[self.function]([_number(_as_value(value)) for value in values])
+        except TypeError:
+            raise ExpressionError(f"{self.function} needs numbers, which '{self.inner.text:.60}' is not.") from None
+
+    def level(self, levels: Mapping[str, Any]) -> Any:
+        """Its value for some levels, whose lists and mappings have the elements."""
+        names = (variable.name for variable in self.inner.variables if variable.element is None)
+        listed = {name: value for name in names if isinstance(value := _unnamed(levels.get(name)), list | dict)}
+        first = next(iter(listed.values()), [None])
+        elements = list(first) if isinstance(first, dict) else range(len(first))
+        each = ({**levels, **{name: picked(value, at) for name, value in listed.items()}} for at in elements)
+        return self.of(*(self.inner.level(one, whole=levels) for one in each))
+
+
 class Expression:
     """A parsed expression. Raises ExpressionError."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, depth: int = 0) -> None:
         self.text = " ".join(text.split())
-        self.variables: list[Variable] = []
+        self.variables: list[Variable] = []  # outside its reductions
+        self.reductions: dict[Variable, Reduction] = {}  # each is a variable too, under its text
         self._quoted: list[str] = []  # names in backticks
         if len(text) > MAX_LENGTH:
             raise ExpressionError(f"an expression may have at most {MAX_LENGTH:,} characters.")
@@ -74,8 +117,9 @@ class Expression:
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             cure = "Compare with ==, join with `and` and `or`, and put text in quotes."
             raise ExpressionError(f"'{self.text:.80}' is not an expression. {cure}") from None
-        self._check(self._tree, depth=0)
-        self.names = list(dict.fromkeys(variable.name for variable in self.variables))
+        self._check(self._tree, depth)
+        within = [name for reduction in self.reductions.values() for name in reduction.inner.names]
+        self.names: list[str] = list(dict.fromkeys([*(variable.name for variable in self.variables), *within]))
 
     def _respell(self, match: re.Match[str]) -> str:
         if match[0].startswith("`"):
@@ -102,10 +146,13 @@ class Expression:
                 self.variables.append(variable)
             return
         inner = [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
+        if _is_reduction(node):
+            self.reductions[Variable(ast.unparse(node))] = Reduction(node.func.id, self._part(node.args[0], depth + 1))
+            return
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and not node.keywords:
-            if node.func.id not in _FUNCTIONS:
-                raise ExpressionError(unknown("function", node.func.id, _FUNCTIONS))
-            _, fewest, most = _FUNCTIONS[node.func.id]
+            if node.func.id not in _FUNCTIONS | _REDUCERS:
+                raise ExpressionError(unknown("function", node.func.id, _FUNCTIONS | _REDUCERS))
+            _, fewest, most = _FUNCTIONS.get(node.func.id, (None, 1, 1))
             if not fewest <= len(inner := node.args) <= most:
                 raise ExpressionError(f"{node.func.id} cannot take {len(inner)} arguments. It works on one replicate.")
         elif not _is_allowed(node):
@@ -117,6 +164,8 @@ class Expression:
     @property
     def is_condition(self) -> bool:
         """Whether its value is true or false by its form."""
+        if _is_reduction(self._tree):
+            return self._tree.func.id in ("any", "all")  # type: ignore[attr-defined]
         return isinstance(self._tree, ast.Compare | ast.BoolOp) or isinstance(getattr(self._tree, "op", None), ast.Not)
 
     @property
@@ -143,8 +192,11 @@ class Expression:
         """The conditions that it joins with `and`; or itself."""
         if not isinstance(self._tree, ast.BoolOp) or not isinstance(self._tree.op, ast.And):
             return [self]
-        texts = [ast.get_source_segment(self._source, node) or "" for node in self._tree.values]
-        return [Expression(re.sub(r"_quoted_(\d+)", lambda m: f"`{self._quoted[int(m[1])]}`", own)) for own in texts]
+        return [self._part(node) for node in self._tree.values]
+
+    def _part(self, node: ast.AST, depth: int = 0) -> "Expression":
+        source = ast.get_source_segment(self._source, node) or ""
+        return Expression(re.sub(r"_quoted_(\d+)", lambda match: f"`{self._quoted[int(match[1])]}`", source), depth)
 
     def evaluate(self, values: Mapping[Variable, Any]) -> Any:
         """Its value, given that of each variable."""
@@ -155,14 +207,18 @@ class Expression:
             cure = "Arithmetic needs single numbers: is a value text or a list?"
             raise ExpressionError(f"'{self.text:.80}' cannot be computed. {cure}") from None
 
-    def level(self, levels: Mapping[str, Any]) -> Any:
-        """Its value for some levels, as a config would hold it; None if it is missing."""
-        value = self.evaluate({own: picked(levels.get(own.name), own.element) for own in self.variables})
+    def level(self, levels: Mapping[str, Any], whole: Mapping[str, Any] | None = None) -> Any:
+        """Its value for some levels, as a config would hold it; None if it is missing. Reductions get the `whole`."""
+        values = {variable: picked(levels.get(variable.name), variable.element) for variable in self.variables}
+        values |= {variable: reduction.level(whole or levels) for variable, reduction in self.reductions.items()}
+        value = self.evaluate(values)
         return bool(value) if self.is_condition and value == value else _as_level(value)
 
     def _evaluate(self, node: Any, values: Mapping[Variable, Any]) -> Any:
         if variable := self._variable(node):
             return _CONSTANTS[variable.name] if variable.name in _CONSTANTS else _as_value(values[variable])
+        if _is_reduction(node):
+            return _as_value(values[Variable(ast.unparse(node))])
         if isinstance(node, ast.Constant):
             return _as_value(node.value)
         children = node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node)
@@ -171,7 +227,7 @@ class Expression:
             return list(map(_unnamed, given))
         if isinstance(node, ast.Compare):
             results = [_compare(op, *pair) for op, *pair in zip(node.ops, given, given[1:], strict=False)]
-            return functools.reduce(np.minimum, results)
+            return functools.reduce(_both, results)
         if isinstance(node, ast.IfExp):
             return _choose(*map(_unnamed, given))
         if isinstance(node, ast.Call) and node.func.id == "len":  # type: ignore[attr-defined]
@@ -180,7 +236,7 @@ class Expression:
         if isinstance(node, ast.Call):
             return _FUNCTIONS[node.func.id][0](*numbers)  # type: ignore[attr-defined]
         if isinstance(node, ast.BoolOp):
-            return functools.reduce(np.minimum if isinstance(node.op, ast.And) else np.maximum, map(_truth, numbers))
+            return functools.reduce(_both if isinstance(node.op, ast.And) else _either, map(_truth, numbers))
         if isinstance(node, ast.UnaryOp):
             return 1 - _truth(numbers[0]) if isinstance(node.op, ast.Not) else _SIGNS[type(node.op)] * numbers[0]
         result = _ARITHMETIC[type(node.op)](*numbers)
@@ -188,6 +244,11 @@ class Expression:
 
 
 _SIGNS: dict[type, float] = {ast.UAdd: 1.0, ast.USub: -1.0}
+
+
+def _is_reduction(node: Any) -> bool:
+    is_call = isinstance(node, ast.Call) and len(node.args) == 1 and not node.keywords
+    return is_call and getattr(node.func, "id", None) in _REDUCERS
 
 
 def _is_allowed(node: Any) -> bool:

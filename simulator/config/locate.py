@@ -1,11 +1,12 @@
 """Find a config by path or name, or take a dict, and apply `--set`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from simulator.config.document import Document, Parser, Place, read
 from simulator.errors import PACKAGE, InputError, unknown
+from simulator.tabular.cells import as_label
 from simulator.values import as_column, leaves, typed
 
 if TYPE_CHECKING:
@@ -52,18 +53,26 @@ def _write_out_frames(document: Document) -> None:
     def rows(value: Any) -> Any:
         if not hasattr(value, "columns"):
             return value
-        from simulator.tabular.table import read_table
+        from simulator.tabular.read import read_tables
 
-        return table_rows(read_table(value, ()))
+        return table_rows(read_tables(value, ())[0], None)
 
     if "design" in document.data:
         design = document.data["design"]
         document.data["design"] = leaves([design] if hasattr(design, "columns") else design, rows)
 
 
-def table_rows(table: "Table") -> list[dict[str, Any]]:
+def table_rows(table: "Table", is_parameter: Callable[[str], bool] | None) -> list[dict[str, Any]]:
     """Each row's cells by column. Text such as [1, 2] is a list, and a column without a heading is left out."""
-    columns = {name: as_column(table.values(name)) for name in table.header if name}
+    from simulator.tabular.table import would_pool
+
+    columns = {}
+    for name in filter(None, table.header):
+        is_label = is_parameter is not None and not is_parameter(name)
+        if (is_label or table.unit != "line") and would_pool([table], name) or (is_label and table.is_text(name)):
+            columns[name] = table.texts(name)
+        else:
+            columns[name] = as_column(table.values(name))
     rows = range(len(table.lines))
     return [{name: _level(values[row], table.place(row)) for name, values in columns.items()} for row in rows]
 
@@ -71,7 +80,7 @@ def table_rows(table: "Table") -> list[dict[str, Any]]:
 def _level(cell: Any, place: str) -> Any:
     if isinstance(cell, str) and cell.startswith(("[", "{")):
         return Parser(place).parse(cell)
-    return cell if cell is None or isinstance(cell, int | float | str | list | dict) else str(cell)
+    return cell if isinstance(cell, list | dict) else as_label(cell)
 
 
 def _find(config: str) -> Path:

@@ -10,12 +10,13 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from simulator.config.document import Document, Place
 from simulator.config.rules import wanted
 from simulator.errors import InputError, Mistakes, is_near, unknown
-from simulator.values import as_list, grouped, plain
+from simulator.values import as_list, grouped, plain, text
 
 MAX_REPLICATES = 10**11
 
 T = TypeVar("T")
 Probability = Annotated[float, Field(gt=0, lt=1)]
+Formula = Annotated[str, Field(strict=True)]  # so that a number is not taken for text
 GridOrTable = dict[str, Any] | str | list[dict[str, Any]]
 Number = Annotated[float, Field(strict=True)]  # so that `true` is not 1
 Quantity = Number | str | list[Number | str] | list[list[Number | str]] | dict[str, Number | str]
@@ -76,8 +77,10 @@ class Measure(Model):
     df: Quantity | None = None
     lower: Quantity | None = None
     upper: Quantity | None = None
-    level: Probability = Field(default=0.95, description="Confidence level of intervals")
-    alpha: Probabilities = [0.05]
+    level: Probability | Formula = Field(default=0.95, description="Confidence level: a number, or a factor")
+    alpha: Annotated[list[Probability | Formula], Field(min_length=1), _many(float | str)] = [0.05]
+    against: Quantity = Field(default=0.0, description="The null value of a test")
+    failures: Literal["drop", "count"] = Field(default="drop", description="`count`: not rejected or not covered")
     q: Probabilities = [0.5]
     values: Annotated[list[bool | float | str], _many(bool | float | str)] = Field(
         default=[], description="Values to count even if they never occur"
@@ -172,6 +175,10 @@ def _style(value: Any) -> Any:
     return {"use": value} if isinstance(value, str | list) else value
 
 
+def _text_keys(value: Any) -> Any:
+    return {text(key): words for key, words in value.items()} if isinstance(value, dict) else value
+
+
 class Source(Model):
     """Tables of estimates, and their columns, as `simulator summarize` takes them."""
 
@@ -217,7 +224,9 @@ class Config(Model):
     table: Source | None = Field(default=None, description="Results from elsewhere, in place of a study")
     tables: list[Table] = []
     style: Annotated[Style, BeforeValidator(_style, json_schema_input_type=Style | str | list[str])] = Style()
-    labels: dict[str, str] = Field(default={}, description="Words to show in place of names")
+    labels: Annotated[dict[str, str], BeforeValidator(_text_keys)] = Field(
+        default={}, description="Words to show in place of names"
+    )
 
     @property
     def has_search(self) -> bool:
@@ -281,4 +290,6 @@ def _mistake(document: Document, place: Place, errors: list[Any]) -> InputError:
 
 def _place(location: Place) -> Place:
     """A place as pydantic gives it, without the names of a union's alternatives."""
-    return tuple(takewhile(lambda key: not re.fullmatch(r"float|str|bool|\w*\[.*\]", str(key)), location))
+    return tuple(
+        takewhile(lambda key: not re.fullmatch(r"(constrained-)?(float|str)|bool|\w*\[.*\]", str(key)), location)
+    )

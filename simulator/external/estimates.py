@@ -1,13 +1,13 @@
 """Turn tables of estimates, long or wide, into one row for each estimate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from simulator.errors import InputError, unknown
-from simulator.tabular.table import Table
+from simulator.tabular.table import Table, would_pool
 from simulator.values import Label, text
 
 Truth = float | str | dict[str, float] | None
@@ -53,10 +53,14 @@ def read_estimates(tables: Sequence[Table], columns: Columns) -> tuple[list[Esti
     """The estimates of some tables, and each outcome's value for each."""
     estimates: list[Estimate] = []
     found: list[dict[str, np.ndarray]] = []
+    naming = [*columns.method, *columns.factors]
+    texts = {name for name in naming if would_pool(tables, name) or any(table.is_text(name) for table in tables)}
     for table in tables:
+        if not naming and not columns.replicate:
+            table = _with_blank_rows(table)
         count, wide = len(table.lines), columns.roles["estimate"]
-        methods = [list(map(text, _filled(table, name))) for name in columns.method]
-        levels = [table.labels(name) for name in columns.factors]
+        methods = [list(map(text, _filled(table, name, name in texts))) for name in columns.method]
+        levels = [table.labels(name, name in texts) for name in columns.factors]
         numbers = _filled(table, columns.replicate) if columns.replicate else [len(estimates) + i for i in range(count)]
         for position, name in enumerate(wide):
             found.append(_outcomes(table, columns, position))
@@ -67,8 +71,14 @@ def read_estimates(tables: Sequence[Table], columns: Columns) -> tuple[list[Esti
     return estimates, {name: np.concatenate([own[name] for own in found]) for name in found[0]}
 
 
-def _filled(table: Table, name: str) -> list[Any]:
-    if None in (labels := table.labels(name)):
+def _with_blank_rows(table: Table) -> Table:
+    """Where nothing labels the rows, one whose values are all missing is a replicate that failed."""
+    columns = [[*column, *[None] * len(table.blank_lines)] for column in table.columns]
+    return replace(table, columns=columns, lines=[*table.lines, *table.blank_lines])
+
+
+def _filled(table: Table, name: str, as_text: bool = False) -> list[Any]:
+    if None in (labels := table.labels(name, as_text)):
         raise InputError(f"{table.place(labels.index(None))}: {name} is missing. Fill it in, or delete the row.")
     return labels
 

@@ -15,6 +15,7 @@ from simulator.config.model import checked
 from simulator.config.write import as_yaml
 from simulator.errors import InputError, unknown
 from simulator.external.estimates import ROLES, Columns, Estimate, Truth, parse_truth, read_estimates
+from simulator.external.measures import Asked, default_measures
 from simulator.measure.catalog import Catalog
 from simulator.outputs.stored import replace_outputs
 from simulator.outputs.write import Report
@@ -26,7 +27,7 @@ from simulator.store.folder import Folder
 from simulator.store.index import Index
 from simulator.store.parts import OutcomeType, Provenance, Rows, label_fields
 from simulator.store.record import Record, StudyDescription
-from simulator.tabular.table import read_table
+from simulator.tabular.read import read_tables
 from simulator.validate.config import check_against, check_names
 from simulator.values import as_list, describe, digest, grouped, plain, text
 
@@ -50,6 +51,8 @@ def summarize(
     upper: Names = (),
     p_value: Names = (),
     variance: Names = (),
+    level: float | None = None,
+    against: float | None = None,
 ) -> Results:
     """Give a table of simulation results the summary and the report of a run.
 
@@ -66,10 +69,12 @@ def summarize(
         versus: The method to compare the others with.
         df: The column of degrees of freedom, for t intervals. A blank one means a normal interval.
         report: Whether to write the report, besides the replicates and the summary.
-        lower: The column of lower 95% limits, which are then used in place of the SE.
+        lower: The column of lower limits, which are then used in place of the SE.
         upper: That of upper limits.
         p_value: The column of p-values, which are then used for `rejection`.
         variance: The column of squared standard errors, in place of `se`.
+        level: The confidence level of the intervals, by default 0.95. Tests are at 1 minus it.
+        against: The null value of the tests, by default 0; for a ratio, 1.
 
     Returns:
         The `Results`. Measures that need an argument that was left out are skipped.
@@ -82,7 +87,11 @@ def summarize(
     more = {name: own for name, own in {"truth": truth, "replicate": replicate}.items() if own is not None}
     name = Path(files[0]).stem if files else "table"
     document = Document({"table": settings | more}, name, Path(out), name)
-    results = _summarize(document, sources, out, report, None if versus is None else text(versus))
+    if level is not None and not 0 < level < 1:
+        raise InputError(f"--level is a number between 0 and 1, such as 0.9; found {level:g}.")
+    results = _summarize(
+        document, sources, out, report, Asked(None if versus is None else text(versus), level, against)
+    )
     if len(files) == len(sources) and not (config := Path(out, f"{name}.yaml")).exists():
         config.write_text(as_yaml({key: document.data[key] for key in ("title", "table", "measures")}), "utf-8")
     return results
@@ -92,19 +101,21 @@ def run_table(document: Document, out: str | Path, report: bool) -> Results:
     """Run a config whose replicates are those of its `table`."""
     if own := [key for key in _FROM_THE_TABLE if key in document.data]:
         raise document.error((own[0],), "this comes from the `table`. Remove one of the two.")
-    return _summarize(document, None, out, report, None)
+    return _summarize(document, None, out, report, Asked())
 
 
-def _summarize(
-    document: Document, sources: list[Any] | None, out: str | Path, report: bool, versus: str | None
-) -> Results:
+def _summarize(document: Document, sources: list[Any] | None, out: str | Path, report: bool, asked: Asked) -> Results:
     """Read the tables, by default the config's files, and complete the config from them."""
-    data = document.data
+    data, versus = document.data, asked.versus
     data |= _FROM_THE_TABLE
     settings = checked(document).table
     assert settings
     roles = {role: getattr(settings, role) for role in ROLES if getattr(settings, role)}
-    tables = [read_table(own, settings.estimate) for own in sources or [document.folder / n for n in settings.files]]
+    needed = [name for names in (*roles.values(), settings.method, settings.by) for name in names]
+    tables = []
+    for file in sources or [document.folder / name for name in settings.files]:
+        sheets = read_tables(file, settings.estimate)
+        tables += [sheet for sheet in sheets if all(map(sheet.find, needed))] or sheets[:1]
     if not tables:
         raise document.error(("table", "files"), "name at least one file.")
     source, is_wide = tables[0], len(settings.estimate) > 1
@@ -121,7 +132,7 @@ def _summarize(
     factors = [f"{name}_" if name in (*SUMMARY_COLUMNS, "replicate") else name for name in columns.factors]
     estimates, outcomes = read_estimates(tables, columns)
     pieces = _pieces(estimates, outcomes, factors, columns.replicate or ("row" if is_wide else None))
-    cells, name = [rows.cell for rows in pieces], Path(source.source).name
+    cells, name = [rows.cell for rows in pieces], Path(settings.files[0] if settings.files else source.source).name
     methods = list(dict.fromkeys(cell.method for cell in cells))
     if versus is not None and versus not in methods:
         raise InputError(f"--versus: {unknown('method', versus, methods)}")
@@ -130,7 +141,7 @@ def _summarize(
         truth = factors[columns.factors.index(str(truth))]
     truths = outcomes.get(truth, [cell.label(truth) for cell in cells]) if isinstance(truth, str) else [truth]
     data.setdefault("title", f"Summary of {name}")
-    data.setdefault("measures", _measures(columns, truth, versus, relative=0 not in truths))
+    data.setdefault("measures", default_measures(columns, truth, asked, relative=0 not in truths))
     data["replicates"], data["methods"] = max(cell.replicates for cell in cells), methods
     data["design"] = {name: list(dict.fromkeys(cell.levels[name] for cell in cells)) for name in factors}
     record = Record(
@@ -203,36 +214,6 @@ def _order(label: Any) -> tuple[int, Any]:
     if label is None:
         return 2, 0
     return int(isinstance(label, str)), label
-
-
-def _measures(columns: Columns, truth: Any, versus: str | None, relative: bool) -> list[Any]:
-    of, roles = columns.name("estimate"), columns.roles
-    se = columns.name("se") if roles.keys() & {"se", "variance"} else None
-    errors = {"se": se} if se else {}
-    if "lower" in roles:
-        errors = {"lower": columns.name("lower"), "upper": columns.name("upper")}
-    elif se and "df" in roles:
-        errors["df"] = columns.name("df")
-    test = {"of": columns.name("p_value")} if "p_value" in roles else errors
-    known, paired = truth is not None, versus is not None
-    wanted = [
-        ("bias", known, {"truth": truth}),
-        ("coverage", known and errors, {"truth": truth} | errors),
-        ("empirical_se", True, {}),
-        ("mse", known, {"truth": truth}),
-        ("model_se_error", se, {"se": se}),
-        ("rejection", test, test),
-        ("relative_precision", paired, {"versus": versus}),
-        ("mean", True, {}),
-        ("relative_bias", known and relative, {"truth": truth}),
-        ("rmse", known, {"truth": truth}),
-        ("model_se", se, {"se": se}),
-        ("bias_eliminated_coverage", errors, errors),
-        ("width", errors, errors),
-        ("difference", paired, {"versus": versus}),
-        ("ratio", paired and known, {"versus": versus, "truth": truth, "name": "mse_ratio"}),
-    ]
-    return [{kind: {"of": of} | settings} for kind, applies, settings in wanted if applies]
 
 
 def _store(experiment: Experiment, record: Record, pieces: list[Rows], folder: Folder, report: bool) -> None:

@@ -15,6 +15,7 @@ from simulator.measure.rows import Mistake, Row
 from simulator.measure.sample import Inputs, Sample
 from simulator.values import describe, grouped, text
 
+SHIFTS = np.array([-Z, 0, Z, -2.6, 2.6, -3.3, 3.3])  # of the critical value's rank, in its standard errors
 FEW = "too few null replicates lie beyond the critical value to trust the MCSE"
 
 
@@ -43,7 +44,7 @@ def estimate(rows: list[Row], reader: Reader) -> list[Row]:
     for row in rows:
         assert row.null
         row.estimate = _power(_evidence(row, reader), _evidence(row.null, reader), float(row.point or 0))
-        if row.null is row and row.estimate.used:  # it is alpha by construction, to within one replicate
+        if row.null is row and row.estimate.influences:  # it is alpha by construction, to within one replicate
             row.estimate = replace(row.estimate, mcse=1 / row.estimate.used, influences=())
     return rows
 
@@ -56,12 +57,12 @@ def _evidence(row: Row, reader: Reader) -> Sample:
     def compute(*values: np.ndarray) -> Any:
         x = inputs.own | dict(zip(names, values, strict=True))
         if "lower" in x:
-            return -abs(x["lower"] + x["upper"]) / (x["upper"] - x["lower"])
+            return -abs(x["lower"] + x["upper"] - 2 * x["against"]) / (x["upper"] - x["lower"])
         if "df" in x:
             from scipy.special import stdtr
 
-            return stdtr(x["df"], -abs(x["of"] / x["se"]))
-        return -abs(x["of"] / x["se"]) if "se" in x else x["of"]
+            return stdtr(x["df"], -abs((x["of"] - x["against"]) / x["se"]))
+        return -abs((x["of"] - x["against"]) / x["se"]) if "se" in x else x["of"]
 
     column = Column(row.cell, row.outcome, row.element, compute, tuple(inputs.varying()))
     return row.sample(reader)._replace(inputs=Inputs({"of": column}))
@@ -71,28 +72,27 @@ def _power(sample: Sample, null: Sample, alpha: float) -> Estimate:
     """The share of a sample that is below the null's critical value, with the error of that value in its MCSE.
 
     At most a share alpha of the null is below it. How power moves with it comes from the ranks at ± Z standard errors.
+    A discrete test's power jumps instead, so its MCSE is such that value ± z MCSE spans the jumps within z of them.
     """
 
     def ranks(n: int) -> np.ndarray:
-        reach = Z * math.sqrt(n * alpha * (1 - alpha))
-        return np.clip(np.floor(n * alpha + 1e-9 + np.array([-reach, 0, reach])), 0, n - 1).astype(int)
+        return np.clip(np.floor(n * alpha + 1e-9 + SHIFTS * math.sqrt(n * alpha * (1 - alpha))), 0, n - 1).astype(int)
 
     cuts, n_null, _ = order_statistics(null, ranks)
     own, at_null = (source.moments(lambda x: [x["of"] < cut for cut in cuts]) for source in (sample, null))
     if not (n_null and own.n):
         return Estimate(failed=own.failed)
-    (low, power, high), (first, size, last) = own.mean, at_null.mean
+    (low, power, high), (first, size, last) = own.mean[:3], at_null.mean[:3]
+    found = Estimate(value=float(power), used=own.n, failed=own.failed, caution=FEW if n_null * alpha < 5 else None)
+    if np.max(ranks(n_null) - at_null.mean * n_null) > math.sqrt(n_null * alpha) / 2:  # so many are tied with a cut
+        jump = np.max(abs(own.mean - power) / np.maximum(abs(SHIFTS), Z))
+        return replace(found, mcse=math.hypot(jump, math.sqrt(power * (1 - power) / own.n) or unseen_share(own.n)))
     slope = (high - low) / (last - first) if last > first else 0.0
     influences = (
         Influence(sample, lambda x: ((x["of"] < cuts[1]) - power) / own.n),
         Influence(null, lambda x: -slope * ((x["of"] < cuts[1]) - size) / n_null),
     )
     mcse = math.sqrt(influence_variance([(1, influence) for influence in influences]))
-    return Estimate(
-        value=float(power),
-        mcse=math.hypot(mcse, unseen_share(own.n)) if power in (0, 1) else mcse,
-        used=own.n,
-        failed=own.failed,
-        caution=FEW if n_null * alpha < 5 else None,
-        influences=influences,
+    return replace(
+        found, mcse=math.hypot(mcse, unseen_share(own.n)) if power in (0, 1) else mcse, influences=influences
     )

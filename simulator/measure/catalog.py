@@ -1,13 +1,14 @@
 """Which outcomes the methods have, stored or derived, and how their elements match."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from simulator.config.expression import Expression, ExpressionError, Named, Variable, picked
+from simulator.config.expression import Expression, ExpressionError, Named, Reduction, Variable, picked
 from simulator.errors import InputError, is_near, listing, unknown
 from simulator.plan.cells import Cell, parameter_names
 from simulator.plan.derived import derived_in_order, expression_at
@@ -151,6 +152,9 @@ class Catalog:
                 level = picked(_level(cell, variable.name), variable.element)
                 is_collection = isinstance(getattr(level, "value", level), list | dict)
                 values[variable] = 1.0 if is_collection and not expression.takes_whole(variable) else level
+        for variable, reduction in expression.reductions.items():
+            is_text = self.type_of(cell, reduction.inner) == pa.string()
+            values[variable] = reduction.of("" if is_text else np.ones(1))
         result = expression.evaluate(values)
         if expression.is_condition or (expression.is_name and own.get(expression.names[0]) == pa.bool_()):
             return pa.bool_()
@@ -271,6 +275,9 @@ class Catalog:
                 constants[variable] = picked(_level(cell, name), element)
             else:
                 constants[variable] = self.matched(_level(cell, name), lead, f"'{name}'")
+        for variable, reduction in expression.reductions.items():
+            value = self._reduced(cell, reduction)
+            (columns if isinstance(value, Column) else constants)[variable] = value
         if not columns:
             return expression.evaluate(constants)
         if expression.is_name:
@@ -280,6 +287,19 @@ class Catalog:
             return expression.evaluate(constants | dict(zip(columns, values, strict=True)))
 
         return Column(cell, expression.text, None, compute, tuple(columns.values()))
+
+    def _reduced(self, cell: Cell, reduction: Reduction) -> Any:
+        """A reduction over the elements of the first outcome that has any, or else over those of its levels."""
+        inner = reduction.inner
+        if not any(name in self.outcomes for name in inner.names):
+            return reduction.level({name: _level(cell, name) for name in inner.names})
+        outcome, columns = self._leading(cell.method, inner) or "", []
+        for element in self.elements(cell, outcome):
+            with suppress(LacksElement):
+                columns.append(self.value(cell, inner, Lead(cell, outcome, element)))
+        if not columns:
+            raise LacksElement
+        return Column(cell, inner.text, None, reduction.of, tuple(columns))
 
     def _picked(self, cell: Cell, name: str, element: str | int) -> Column:
         if name not in self.types[cell.method]:

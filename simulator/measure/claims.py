@@ -8,8 +8,9 @@ from statistics import NormalDist
 from typing import Any, NamedTuple
 
 from simulator.config.model import Claim
+from simulator.errors import listing
 from simulator.measure.estimate import Estimate, unseen_share
-from simulator.measure.rows import Row, contrast, rivals_of, select, unmatched
+from simulator.measure.rows import Row, contrast, rivals_of, select, uncovered, unmatched
 from simulator.values import grouped, is_number, text
 
 FALSE_ALARM = 0.001  # the chance that a config with only true claims has one refuted
@@ -17,8 +18,11 @@ MIN_REPLICATES = 100
 RESOLUTION = 0.1  # an exact equality is confirmed only if an error of this relative size would have shown
 RELATIONS = ("equals", "above", "below", "rises", "falls")
 
-Locate = Callable[[Row, list[Row]], str]  # the words that tell a row from some others
-Subject = Callable[[Row, Row | None], str]  # the words for a row, or for its difference from another
+
+class Wording(NamedTuple):
+    place: Callable[[Row, list[Row]], str]  # what tells a row from some others
+    subject: Callable[[Row, Row | None], str]  # a row, or its difference from another
+    caveats: Callable[[list[Row], list[Row]], str]  # of a claim's rows, and of those that they are compared with
 
 
 class Comparison(NamedTuple):
@@ -41,6 +45,7 @@ class Verdict:
     subject: str = ""
     relation: str = "equals"
     within: float | None = None
+    caveats: str = ""  # the methods that it covers, and the failures and cautions of its rows
     is_difference: bool = False  # the target is another row, and the MCSE is that of the difference
 
 
@@ -49,11 +54,11 @@ def relations(claim: Claim) -> list[str]:
     return [name for name in RELATIONS if getattr(claim, name) is not None]
 
 
-def judge(claims: list[Claim], rows: list[Row], locate: Locate, subject: Subject) -> list[Verdict]:
+def judge(claims: list[Claim], rows: list[Row], words: Wording) -> list[Verdict]:
     """A verdict on each claim."""
     comparisons = [_comparisons(claim, rows) for claim in claims]
     z = -NormalDist().inv_cdf(FALSE_ALARM / (2 * max(1, sum(map(len, comparisons)))))
-    return [_verdict(claim, own, z, rows, locate, subject) for claim, own in zip(claims, comparisons, strict=True)]
+    return [_verdict(claim, own, z, rows, words) for claim, own in zip(claims, comparisons, strict=True)]
 
 
 def _comparisons(claim: Claim, rows: list[Row]) -> list[Comparison]:
@@ -93,9 +98,7 @@ def _rivals(chosen: list[Row], rows: list[Row], versus: str | dict[str, Any]) ->
     ]
 
 
-def _verdict(
-    claim: Claim, comparisons: list[Comparison], z: float, rows: list[Row], locate: Locate, subject: Subject
-) -> Verdict:
+def _verdict(claim: Claim, comparisons: list[Comparison], z: float, rows: list[Row], words: Wording) -> Verdict:
     [relation] = relations(claim)
     wording = claim.text or f"{', '.join(claim.of)} {relation} {text(getattr(claim, relation))}"
     chosen = select(rows, claim)
@@ -105,11 +108,14 @@ def _verdict(
     scale = max(abs(c.target) for c in comparisons)
     judged = [(*_judge(relation, c, z, claim.within, scale), c) for c in comparisons]
     verdict, _, worst = max(judged, key=lambda j: (["confirmed", "undecided", "refuted"].index(j[0]), j[1]))
-    place = locate(worst.row, [comparison.row for comparison in comparisons])
+    place = words.place(worst.row, [comparison.row for comparison in comparisons])
     details = []
     if verdict == "undecided":
         doubt = "too few replicates to tell" if worst.estimate.has_spread else "no replicate differed from the others"
-        details.append(worst.estimate.caution or doubt)
+        details.append("its MCSE cannot be trusted" if worst.estimate.caution else doubt)
+    if absent := uncovered(chosen, claim):
+        verdict = "undecided" if verdict == "confirmed" else verdict
+        details.append(f"the filter names {listing(absent)}, for which it finds no results")
     if place:
         details.append(f"this is for {place}, one of {len(comparisons)} cases")
     if claim.equals == "exact" and len(chosen) > len(comparisons):
@@ -122,7 +128,8 @@ def _verdict(
         mcse=worst.estimate.mcse,
         target=worst.target,
         comparisons=len(comparisons),
-        subject=subject(worst.row, worst.other),
+        subject=words.subject(worst.row, worst.other),
+        caveats=words.caveats([c.row for c in comparisons], [c.other for c in comparisons if c.other]),
         relation=relation,
         within=claim.within,
         is_difference=worst.other is not None,

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from simulator.errors import InputError, user_traceback
-from simulator.measure import delta, own, resampling
+from simulator.measure import custom, delta, resampling
 from simulator.measure.catalog import Column
 from simulator.measure.delta import Formula
-from simulator.measure.estimate import Contradiction, Estimate
+from simulator.measure.estimate import Contradiction, Estimate, Undefined
 from simulator.measure.kinds import KINDS, paired
 from simulator.measure.reader import Reader
 from simulator.measure.resampling import Statistic
@@ -32,7 +32,12 @@ def filled(rows: list[Row], reader: Reader) -> list[Row]:
     is_statistic = first.base.statistic is not None
     if function := first.base.function:
         with _explained(first):
-            is_statistic = own.is_statistic(function, [(_levels(row, row.cell), row.sample(reader)) for row in rows])
+            is_statistic = custom.is_statistic(function, [(_levels(row, row.cell), row.sample(reader)) for row in rows])
+            for row in rows[:: 1 + len(rows) // 20] if is_statistic else ():
+                if row.element is not None and custom.spans_elements(
+                    function, _levels(row, row.cell), row.sample(reader)
+                ):
+                    raise Mistake(f"{function.name} reduces along an axis. {custom.ELEMENTS_CURE}")
     for row in rows:
         with _explained(row):
             estimate = _from_statistic(row, reader) if is_statistic else _from_formula(row, reader)
@@ -50,7 +55,8 @@ def _explained(row: Row) -> Iterator[None]:
     except Exception as error:
         if not row.base.function or isinstance(error, Mistake | InputError):
             raise
-        raise Mistake(f"failed for {row.cell}.\n{user_traceback(error)}") from None
+        cure = "" if row.element is None else f"\n{custom.ELEMENTS_CURE}"
+        raise Mistake(f"failed for {row.cell}.\n{user_traceback(error)}{cure}") from None
 
 
 def _levels(row: Row, cell: Cell) -> dict[str, Any]:
@@ -61,7 +67,7 @@ def _levels(row: Row, cell: Cell) -> dict[str, Any]:
 
 def _statistic(row: Row, cell: Cell) -> Statistic:
     if row.base.function:
-        return partial(own.call, row.base.function, _levels(row, cell))
+        return partial(custom.call, row.base.function, _levels(row, cell))
     assert row.base.statistic
     return partial(row.base.statistic, row.point)
 
@@ -91,7 +97,10 @@ def _from_formula(row: Row, reader: Reader) -> Estimate:
     sample, make = row.sample(reader), _formula(row, row.cell, row.inputs.own)
     if row.kind.compare and row.rival:
         make = paired(make, _formula(row, row.rival, row.inputs.rival), row.kind.compare)
-    formula = make(row.point, sample.mean)
+    try:
+        formula = make(row.point, sample.mean)
+    except Undefined as reason:
+        return Estimate(absence=str(reason))
     if row.base is KINDS["mean"]:
         cells, types = filter(None, [row.cell, row.rival]), reader.catalog.types
         formula = formula._replace(is_share=all(types[cell.method][row.outcome] == pa.bool_() for cell in cells))

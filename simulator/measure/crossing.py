@@ -1,4 +1,4 @@
-"""`crossing`: the level of a factor at which another measure reaches a value. `search.py` adds levels near it."""
+"""`crossing`: the level of a factor at which another measure reaches a value. `adaptive/` adds levels near it."""
 
 import math
 from collections.abc import Callable
@@ -7,13 +7,14 @@ from typing import Any
 
 from simulator.config.model import Selection
 from simulator.errors import unknown
-from simulator.measure.curve import Point, find_crossing
+from simulator.measure.curve import Crossing, Point, find_crossing
 from simulator.measure.estimate import Estimate
 from simulator.measure.reader import Reader
 from simulator.measure.rows import Kind, Mistake, Row, select
 from simulator.values import grouped, is_number, plain, text
 
 SEVERAL = "the curve crosses the value more than once, and only the first crossing is given"
+PLATEAU = "the curve stays at the value over a range of levels, which the interval spans"
 FLAT = "the levels near the crossing barely differ, so the MCSE cannot be trusted"
 
 
@@ -73,14 +74,39 @@ def _estimate(rows: list[Row], reader: Reader) -> list[Row]:
     for row in rows:
         points, [target] = points_of(row), row.settings.value
         if crossing := find_crossing(points, target):
-            caution = SEVERAL if crossing.is_one_of_several else FLAT if crossing.slope_mcses < 3 else None
-            row.estimate = replace(crossing.noise, value=crossing.x, mcse=crossing.mcse, has_spread=True)
-            row.estimate.caution = caution or crossing.noise.caution
+            deciding = [point.row.estimate for point in crossing.window]
+            low, high = crossing.window[0].x, crossing.window[-1].x
+            deciding += [
+                source.estimate
+                for source in row.sources
+                if not source.estimate.used and low < source.cell.value(row.settings.factor or "") < high
+            ]
+            row.estimate = replace(
+                crossing.noise,
+                value=crossing.x,
+                mcse=crossing.mcse,
+                has_spread=True,
+                used=sum(estimate.used for estimate in deciding),
+                failed=sum(estimate.failed for estimate in deciding),
+                caution=_caution(crossing),
+            )
         else:
             side = "above" if all(point.gap(target) > 0 for point in points) else "below"
             reason = f"the measure is {side} it throughout" if points else "the measure is missing"
             row.estimate = Estimate(absence=f"the levels of {row.settings.factor} do not bracket {target:g} ({reason})")
     return rows
+
+
+def _caution(crossing: Crossing) -> str | None:
+    if crossing.around.is_one_of_several:
+        return SEVERAL
+    if crossing.plateau:
+        return PLATEAU
+    if crossing.slope_mcses < 3:
+        return FLAT
+    estimates = [point.row.estimate for point in crossing.window]
+    most = max(estimate.used for estimate in estimates)
+    return next((estimate.caution for estimate in estimates if estimate.caution and 3 * estimate.used > most), None)
 
 
 def _title(row: Row, words: Callable[[Any], str]) -> str:

@@ -10,8 +10,9 @@ from simulator.measure.estimate import Estimate, Z
 from simulator.measure.rows import Row, combined
 
 CLEAR = 3.5  # MCSEs from the target, at which a level is clearly on one side of it
-SLOPE_MCSES = 9  # levels are added to the fit until its slope is this many of its own errors
-FAR = 2.5  # a level that is this many times as far from the crossing as the others stays out of the fit
+NEAR = 0.25  # deviations of one replicate from the target, within which a parabola follows the curve
+LOPSIDED = 2  # the fit reaches at most this many times as far on one side as on the other
+LOG_WITHIN = 8  # the ratio of the highest level to the lowest, up to which the fit is in their logarithms
 
 
 class Point(NamedTuple):
@@ -22,114 +23,156 @@ class Point(NamedTuple):
         """Its distance above the target."""
         return self.row.estimate.value - target
 
-    def side(self, target: float) -> int:
+    def side(self, target: float, z: float = CLEAR) -> int:
         """1 if it is clearly above the target, -1 if clearly below, and otherwise 0."""
-        low, high = self.row.estimate.interval(CLEAR)
+        low, high = self.row.estimate.interval(z)
         return int(low > target) - int(high < target)
+
+
+class Neighbourhood(NamedTuple):
+    """The levels on each side of a crossing, with the nearest first."""
+
+    sides: tuple[list[Point], list[Point]]
+    edges: tuple[Point | None, Point | None]  # the nearest that are too far from the target for the fit to pass them
+    deviation: float  # of one replicate
+    limit: float  # the distance from the target that is too far
+    is_one_of_several: bool
+
+    def reach(self, x: float) -> float:
+        """The distance from x to the nearer edge or, without any, to the farther end."""
+        ends = [abs(side[-1].x - x) for side in self.sides]
+        return min((abs(edge.x - x) for edge in self.edges if edge), default=max(ends))
+
+    def window(self, x: float) -> list[Point]:
+        """The levels to fit, in order."""
+        found, reach = [], self.reach(x)
+        for side, edge in zip(self.sides, self.edges, strict=True):
+            inside = side[: side.index(edge) + 1] if edge else side
+            found += [side[0], *(point for point in inside[1:] if abs(point.x - x) <= LOPSIDED * reach)]
+        return sorted(found, key=lambda point: point.x)
 
 
 class Crossing(NamedTuple):
     x: float
     slope: float
-    before: Point  # the neighbouring levels between which the curve crosses
-    after: Point
+    around: Neighbourhood
+    window: list[Point]
     noise: Estimate  # of x, from the replicates alone
     interpolation_error: float
     slope_mcses: float
-    is_one_of_several: bool
+    plateau: tuple[float, float] | None  # the levels between which the curve may stay at the target
 
     @property
     def mcse(self) -> float:
         """The whole error."""
+        if self.plateau:
+            return max(self.x - self.plateau[0], self.plateau[1] - self.x) / Z
         return math.hypot(self.noise.mcse, self.interpolation_error)
 
 
 def find_crossing(points: list[Point], target: float) -> Crossing | None:
-    """The first crossing, from a line or a parabola through the nearest levels; None if the levels bracket none."""
-    clear = [i for i, point in enumerate(points) if point.side(target)]
-    changes = [
-        pair for pair in itertools.pairwise(clear) if points[pair[0]].side(target) != points[pair[1]].side(target)
-    ]
-    if len(changes) > 1:
-        points = points[: changes[1][0] + 1]
-    if (split := _split(points, target)) is None:
+    """The first crossing, from a line or a parabola through the levels near it; None if the levels bracket none."""
+    if (around := _neighbourhood(points, target)) is None:
         return None
-    first, last = _first_window(points, split, target)
-    while True:
-        window = points[first : last + 1]
-        degree = min(2, len(window) - 1)
-        if (x := _root(window, degree, target, points[split].x)) is None:
-            window, degree = points[split : split + 2], 1
-            x = _root(window, degree, target, points[split].x) or points[split].x
-        at_root, slopes = _weights(window, degree, x)
-        slope = _combine(slopes, window)
-        wider = _widened(points, first, last, x)
-        if abs(slope.value) >= SLOPE_MCSES * slope.mcse or not wider or len(window) < last + 1 - first:
-            break
-        first, last = wider
-    if not slope.value:
+    window = [side[0] for side in around.sides]
+    degree, x = 1, _root(window, 1, target, window[0].x) or window[0].x
+    for _ in range(2):  # the window depends a little on the root
+        wider = around.window(x)
+        for tried in range(min(2, len(wider) - 1), 0, -1):
+            if (root := _root(wider, tried, target, x)) is not None:
+                window, degree, x = wider, tried, root
+                break
+    at_root, slopes = _weights(window, degree, x)
+    if not (slope := _combine(slopes, window)).value:
         return None
     slope_mcses = abs(slope.value) / slope.mcse if slope.mcse else math.inf
     noise = _combine(at_root / slope.value, window)
     # Allow for the slope's own error, as Fieller's interval does, and for a search that stops when it comes out steep.
     slope_error = 1 / max(slope_mcses, 3)
-    noise.mcse *= (1 + slope_error / 2) / math.sqrt(1 - (Z * slope_error) ** 2)
-    noise.used, noise.failed = (sum(getattr(p.row.estimate, name) for p in window) for name in ("used", "failed"))
+    noise.mcse *= (1 + slope_error / 3) / math.sqrt(1 - (Z * slope_error) ** 2)
     error = _interpolation_error(points, window, degree, x) / abs(slope.value)
-    worst = max(x - window[0].x, window[-1].x - x) / Z  # the crossing is surely within the window
-    before, after = points[split : split + 2]
-    return Crossing(x, slope.value, before, after, noise, min(error, worst), slope_mcses, len(changes) > 1)
+    error = min(error, max(x - window[0].x, window[-1].x - x) / Z)  # the crossing is surely within the window
+    return Crossing(x, slope.value, around, window, noise, error, slope_mcses, _plateau(around, target, x, slope.value))
 
 
-def _first_window(points: list[Point], split: int, target: float) -> tuple[int, int]:
-    """The first and last level to fit: the nearest that are clearly on each side, unless one is far beyond the rest."""
-    first, last = split, split + 1
-    while first > 0 and not points[first].side(target):
-        first -= 1
-    while last < len(points) - 1 and not points[last].side(target):
-        last += 1
-    distances = [abs(point.x - (points[split].x + points[split + 1].x) / 2) for point in points]
-    others = [distances[i] for i in (first + 1, last - 1)] if last - first > 2 else [math.inf]
-    if first < split and distances[first] > FAR * max(*others, min(distances[first], distances[last])):
-        first += 1
-    if last > split + 1 and distances[last] > FAR * max(*others, distances[first]):
-        last -= 1
-    return first, last
-
-
-def _widened(points: list[Point], first: int, last: int, x: float) -> tuple[int, int] | None:
-    """A window with the nearest further level, or None if that is too far for one parabola."""
-    reach = FAR * max(x - points[first].x, points[last].x - x)
-    near = [i for i in (first - 1, last + 1) if 0 <= i < len(points) and abs(points[i].x - x) <= reach]
-    if not near:
+def _neighbourhood(points: list[Point], target: float) -> Neighbourhood | None:
+    clear = [(i, side) for i, point in enumerate(points) if (side := point.side(target))]
+    changes = [i for (i, side), (_, following) in itertools.pairwise(clear) if side != following]
+    if len(changes) > 1:
+        points = points[: changes[1] + 1]
+    if (found := _split(points, target)) is None:
         return None
-    nearest = min(near, key=lambda i: abs(points[i].x - x))
-    return min(first, nearest), max(last, nearest)
+    split, direction = found
+    estimate = min(points, key=lambda point: abs(point.gap(target))).row.estimate
+    deviation = estimate.mcse * math.sqrt(estimate.used) if math.isfinite(estimate.mcse) else 0
+    if estimate.is_share and 0 < target < 1:
+        deviation = math.sqrt(target * (1 - target))
+    limit = min(NEAR * deviation, max(abs(point.gap(target)) for point in points) / 2)
+
+    def edge(side: list[Point], sign: int) -> Point | None:
+        return next((p for p in side if sign * p.gap(target) >= limit and p.side(target, 2.5)), None)
+
+    below, above = points[split::-1], points[split + 1 :]
+    edges = edge(below, -direction), edge(above, direction)
+    return Neighbourhood((below, above), edges, deviation, limit, len(changes) > 1)
 
 
-def _split(points: list[Point], target: float) -> int | None:
-    """The level after which a rising or falling fit passes the target. Noise may make single levels disagree."""
+def _split(points: list[Point], target: float) -> tuple[int, int] | None:
+    """The level after which the curve passes the target, and 1 if it rises. Noise may make single levels disagree."""
     sums = np.cumsum([0, *(point.row.estimate.used * point.gap(target) for point in points)])
-    rising, falling = int(sums.argmin()), int(sums.argmax())
-    inside = [(abs(2 * sums[i] - sums[-1]), i - 1) for i in (rising, falling) if 0 < i < len(points)]
+    turns = {1: int(sums.argmin()), -1: int(sums.argmax())}
+    inside = [(abs(2 * sums[i] - sums[-1]), i - 1, direction) for direction, i in turns.items() if 0 < i < len(points)]
     if not inside and len(points) > 1 and 0 in (points[0].gap(target), points[-1].gap(target)):
-        return 0 if points[0].gap(target) == 0 else len(points) - 2
-    return max(inside)[1] if inside else None
+        direction = 1 if points[-1].gap(target) > points[0].gap(target) else -1
+        return 0 if points[0].gap(target) == 0 else len(points) - 2, direction
+    return max(inside)[1:] if inside else None
+
+
+def _plateau(around: Neighbourhood, target: float, x: float, slope: float) -> tuple[float, float] | None:
+    """The nearest clear levels, if those between them stay at the target where the slope says that they cannot."""
+    ends, is_flat = [], False
+    slope = max([slope, *(edge.gap(target) / (edge.x - x) for edge in around.edges if edge and edge.x != x)], key=abs)
+    for side in around.sides:
+        unclear = list(itertools.takewhile(lambda point: not point.side(target), side))
+        ends.append(side[min(len(unclear), len(side) - 1)].x)
+        expected = np.array([slope * (point.x - x) for point in unclear])
+        used = np.array([point.row.estimate.used for point in unclear])
+        # For the levels up to each: how far they are from the target and how far they should be, in standard errors.
+        should_be = np.sqrt(np.cumsum(used * expected**2)) / (around.deviation or math.inf)
+        with np.errstate(all="ignore"):
+            seen = np.cumsum(used * expected * [p.gap(target) for p in unclear]) / around.deviation**2 / should_be
+        is_flat |= bool(np.any((seen < 1.5) & (should_be > 6.5 + seen.clip(0))))
+    return (ends[0], ends[1]) if is_flat else None
+
+
+def _offsets(window: list[Point], x: float) -> np.ndarray:
+    """The levels' distances from x. On a logarithmic scale, powers and power curves are straighter."""
+    levels = np.array([point.x for point in window], float)
+    return x * np.log(levels / x) if _is_logarithmic(window) else levels - x
+
+
+def _is_logarithmic(window: list[Point]) -> bool:
+    return len(window) > 2 and window[-1].x < LOG_WITHIN * window[0].x
 
 
 def _weights(window: list[Point], degree: int, x: float) -> np.ndarray:
     """What each level contributes to the value and to the slope at x, in a polynomial fit by least squares."""
-    offsets = np.array([point.x - x for point in window])
+    offsets = _offsets(window, x)
     scale, roots = abs(offsets).max(), np.sqrt([point.row.estimate.used for point in window])
     weights = np.linalg.pinv(np.vander(offsets / scale, degree + 1, increasing=True) * roots[:, None]) * roots
     return np.array([weights[0], weights[1] / scale])
 
 
 def _root(window: list[Point], degree: int, target: float, near: float) -> float | None:
-    xs, gaps = [point.x for point in window], [point.gap(target) for point in window]
-    roots = np.polynomial.Polynomial.fit(xs, gaps, degree, w=np.sqrt([p.row.estimate.used for p in window])).roots()
-    inside = [root.real for root in roots.astype(complex).tolist() if not root.imag and xs[0] <= root.real <= xs[-1]]
-    return min(inside, key=lambda root: abs(root - near), default=None)
+    offsets, gaps = _offsets(window, near), [point.gap(target) for point in window]
+    fit = np.polynomial.Polynomial.fit(offsets, gaps, degree, w=np.sqrt([p.row.estimate.used for p in window]))
+    inside = [
+        r.real for r in fit.roots().astype(complex).tolist() if not r.imag and offsets[0] <= r.real <= offsets[-1]
+    ]
+    if not inside:
+        return None
+    offset = min(inside, key=abs)
+    return near * math.exp(offset / near) if _is_logarithmic(window) else near + offset
 
 
 def _combine(weights: np.ndarray, window: list[Point]) -> Estimate:
@@ -137,16 +180,17 @@ def _combine(weights: np.ndarray, window: list[Point]) -> Estimate:
 
 
 def _interpolation_error(points: list[Point], window: list[Point], degree: int, x: float) -> float:
-    """Twice the change in the fit at x when it gets another degree and another level.
+    """Twice the change in the fit at x when it gets another degree, and another level if it has none to spare.
 
     With a level near x, only what noise cannot explain counts. Without one, what noise may hide counts too.
     """
     first, last = points.index(window[0]), points.index(window[-1])
-    own = dict(zip(window, _weights(window, degree, x)[0], strict=True))
+    weights = dict(zip(window, _weights(window, degree, x)[0], strict=True))
     errors = []
-    for wider in (points[max(0, first - 1) : last + 1], points[first : last + 2]):
+    widened = [points[max(0, first - 1) : last + 1], points[first : last + 2]]
+    for wider in [window] if len(window) > degree + 1 else widened:
         if len(wider) > degree + 1:
-            change = _combine(_weights(wider, degree + 1, x)[0] - [own.get(point, 0) for point in wider], wider)
+            change = _combine(_weights(wider, degree + 1, x)[0] - [weights.get(point, 0) for point in wider], wider)
             noise = change.mcse**2 if len(window) == 2 else -9 * change.mcse**2
             errors.append(2 * math.sqrt(max(0, change.value**2 + noise)))
     if errors:
@@ -154,5 +198,5 @@ def _interpolation_error(points: list[Point], window: list[Point], degree: int, 
     if degree > 1:  # with no level to spare, compare the parabola with the line between the neighbours of x
         pair = window[:2] if x <= window[1].x else window[1:]
         line = dict(zip(pair, _weights(pair, 1, x)[0], strict=True))
-        return abs(_combine(np.array([own[point] - line.get(point, 0) for point in window]), window).value)
+        return abs(_combine(np.array([weights[point] - line.get(point, 0) for point in window]), window).value)
     return math.inf

@@ -19,6 +19,10 @@ class Contradiction(Exception):
     """The replicates rule out what a measure's settings say."""
 
 
+class Undefined(Exception):
+    """A measure has no value for a row. The message says where, as in "the truth is 0"."""
+
+
 class Influence(NamedTuple):
     """Each replicate's part of an estimate's error."""
 

@@ -18,7 +18,8 @@ import numpy as np
 
 from simulator.measure import calibrated, counting, crossing
 from simulator.measure.delta import Formula
-from simulator.measure.rows import FormulaMaker, Kind, Mean
+from simulator.measure.estimate import Undefined
+from simulator.measure.rows import FormulaMaker, Kind, Mean, Mistake
 from simulator.measure.sample import Inputs
 
 KINDS: dict[str, Kind] = {}
@@ -96,6 +97,8 @@ def bias(point: None, mean: Mean) -> Formula:
 
 @measure("the mean of (estimate − truth) / truth", words="relative bias", inputs=_WITH_TRUTH, best=0, null=0)
 def relative_bias(point: None, mean: Mean) -> Formula:
+    if mean(lambda x: x["truth"] == 0)[0] > 0:
+        raise Undefined("the truth is 0, which leaves it undefined")
     return Formula(lambda x: [(x["of"] - x["truth"]) / x["truth"]])
 
 
@@ -180,7 +183,7 @@ def _holds(x: Inputs, level: float, value: Any) -> Any:
 _NOMINAL = {"point": "level", "best": "point", "null": "point"}
 
 
-@measure("the share of intervals that hold the truth", inputs=("truth", "interval"), **_NOMINAL)
+@measure("the share of intervals that hold the truth", inputs=("truth", "interval"), settings=("failures",), **_NOMINAL)
 def coverage(level: float, mean: Mean) -> Formula:
     return Formula(lambda x: [_holds(x, level, x["truth"])], is_share=True)
 
@@ -216,11 +219,16 @@ def width(level: float, mean: Mean) -> Formula:
     inputs=("test",),
     point="alpha",
     null="point",
-    settings=("calibrate",),
+    settings=("against", "failures", "calibrate"),
 )
 def rejection(alpha: float, mean: Mean) -> Formula:
     def rejected(x: Inputs) -> Any:
-        return ~_holds(x, 1 - alpha, 0) if "se" in x or "lower" in x else x["of"] <= alpha
+        if "against" not in x:
+            if np.any((x["of"] < 0) | (x["of"] > 1 + 1e-9)):
+                raise Mistake("the values are not between 0 and 1, so they are no p-values. Return `se`, or limits.")
+            return x["of"] <= alpha
+        lower, upper = limits(x, 1 - alpha)
+        return (lower > x["against"]) | (upper < x["against"])
 
     return Formula(lambda x: [rejected(x)], is_share=True)
 

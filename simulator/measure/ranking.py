@@ -7,6 +7,8 @@ from simulator.measure.estimate import Z
 from simulator.measure.rows import Row, contrast
 from simulator.values import grouped
 
+ROUNDING = 1e-12
+
 
 def goal(row: Row) -> str | float | None:
     """'lowest', 'highest', the value to be nearest to, or None where no value is best."""
@@ -15,30 +17,26 @@ def goal(row: Row) -> str | float | None:
 
 
 def rank(rows: list[Row]) -> dict[Row, str]:
-    """Mark rows as 'best' or 'tied'. Ties are by a paired 5% test, corrected for the number of rivals."""
-    marks = {}
+    """Mark a row 'best' if it clearly beats all its rivals. Otherwise those that may be best are 'tied'."""
+    marks: dict[Row, str] = {}
     ranked = [row for row in rows if goal(row) is not None and math.isfinite(row.estimate.value)]
     for rivals in grouped(ranked, lambda row: row.others("method", *row.cell.options)).values():
-        if len(rivals) < 2:
-            continue
-        best, *others = sorted(rivals, key=lambda row: _badness(row)[0])
-        marks[best] = "best"
-        z = -NormalDist().inv_cdf(0.025 / len(others))
-        for row in others:
-            gap, signs = _badness(row)[0] - _badness(best)[0], (_badness(row)[1], -_badness(best)[1])
-            surely_apart = gap > z * (row.estimate.mcse + best.estimate.mcse)
-            if not surely_apart and not gap > z * contrast(row, best, signs).mcse:
-                marks[row] = "tied"
+        if len(rivals) > 1:
+            found = leaders(rivals)
+            marks |= dict.fromkeys(found, "best" if len(found) == 1 else "tied")
     return marks
 
 
-def winner(rows: list[Row]) -> tuple[Row, bool] | None:
-    """The best of the methods in some rows, and whether another cannot be told from it. None if none has a value."""
-    finite = [row for row in rows if math.isfinite(row.estimate.value)]
-    if not finite:
-        return None
-    marks = rank(finite)
-    return next((row for row in finite if marks.get(row) == "best"), finite[0]), "tied" in marks.values()
+def leaders(rivals: list[Row]) -> list[Row]:
+    """The row that looks best, then those that a paired 5% test, corrected for their number, cannot tell from it."""
+    first, *others = sorted(rivals, key=_badness)
+    z = -NormalDist().inv_cdf(0.025 / max(1, len(others)))
+    return [first, *(row for row in others if not _is_worse(row, first, z))]
+
+
+def is_exact_tie(row: Row, other: Row) -> bool:
+    """Whether two rows are equally good, apart from rounding."""
+    return math.isclose(_badness(row), _badness(other), rel_tol=ROUNDING, abs_tol=ROUNDING * abs(row.estimate.value))
 
 
 def extreme(rows: list[Row], end: str) -> tuple[Row, Row | None]:
@@ -48,9 +46,28 @@ def extreme(rows: list[Row], end: str) -> tuple[Row, Row | None]:
     return first, others[0] if gap and not abs(gap.value) > Z * gap.mcse else None
 
 
-def _badness(row: Row) -> tuple[float, float]:
-    """The distance from the goal, and its slope in the value."""
-    best, value = goal(row), row.estimate.value
-    if isinstance(best, str):
-        return (value, 1) if best == "lowest" else (-value, -1)
-    return abs(value - (best or 0)), math.copysign(1, value - (best or 0))
+def _is_worse(row: Row, leader: Row, z: float) -> bool:
+    """The leader may lie on either side of a target, so the row must be farther out than both."""
+    if is_exact_tie(row, leader):
+        return False
+    sign = _sign(row)
+    for side in (sign,) if isinstance(goal(row), str) else (1, -1):
+        gap = sign * _offset(row) - side * _offset(leader)
+        is_surely_apart = gap > z * (row.estimate.mcse + leader.estimate.mcse)
+        if not is_surely_apart and not gap > z * contrast(row, leader, (sign, -side)).mcse:
+            return False
+    return True
+
+
+def _offset(row: Row) -> float:
+    best = goal(row)
+    return row.estimate.value - (0 if isinstance(best, str) else best or 0)
+
+
+def _sign(row: Row) -> float:
+    """The direction in which its value is worse."""
+    return {"lowest": 1, "highest": -1}.get(str(goal(row))) or math.copysign(1, _offset(row))
+
+
+def _badness(row: Row) -> float:
+    return _sign(row) * _offset(row)

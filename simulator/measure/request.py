@@ -1,27 +1,25 @@
 """Turn one measure of the config into empty rows, each with its inputs. Nothing is read, so mistakes show early."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from simulator.config.document import Place
-from simulator.config.expression import Expression, ExpressionError
+from simulator.config.expression import ExpressionError
 from simulator.config.model import Measure
-from simulator.errors import is_near, listing, unknown
+from simulator.errors import is_near, unknown
 from simulator.measure.catalog import Catalog, Column, Lacks, LacksElement, Lead, Mismatch, flattened
+from simulator.measure.inputs import InputFinder
 from simulator.measure.kinds import CALIBRATED, KINDS, settings_of
 from simulator.measure.restriction import Restrictor
 from simulator.measure.rows import Kind, Mistake, Row, rivals_of
 from simulator.measure.sample import Inputs
 from simulator.plan.cells import Cell
 from simulator.plan.experiment import Experiment
-from simulator.store.parts import Types
 from simulator.study.study import Study
-from simulator.values import grouped, is_number, text
+from simulator.values import grouped, text
 
 OF_EVERY_OUTCOME = ("mean", "sd", "variance")  # without `of`, these apply to all outcomes that are not text
 
@@ -69,7 +67,7 @@ class Request:
         self.kind = kind_of(name, settings, experiment.study)
         self.base = base_of(self.kind, settings, experiment.study)
         self.conditions = grouped(self.cells, lambda cell: cell.condition)
-        self._expressions: dict[str, Expression] = {}
+        self.finder = InputFinder(catalog, self.base, settings)
 
     def rows(self, earlier: list[Row]) -> list[Row]:
         """The measure's rows. `earlier` has those of other measures, which a measure of measures is made from."""
@@ -100,8 +98,7 @@ class Request:
         if self.kind.name in OF_EVERY_OUTCOME:
             texts = {name for own in self.catalog.types.values() for name, kind in own.items() if kind == pa.string()}
             return [name for name in outcomes if name not in texts]
-        has_p_value = "test" in self.base.inputs and "p_value" in outcomes and not (settings.se or settings.lower)
-        return ["p_value" if has_p_value else "estimate"]
+        return [self.finder.default_outcome()]
 
     def _check_truth(self) -> None:
         """Refuse names that look misspelt, and a list that fits no outcome or whose order would be a guess."""
@@ -129,11 +126,14 @@ class Request:
 
     def _leads(self, cell: Cell, outcome: str) -> list[Lead]:
         """The elements that a cell has rows for: those of the outcome, or else of the first input that has any."""
-        own, (outcome, picked) = self.catalog.types[cell.method], self._split(outcome)
-        names = [outcome]
-        if outcome not in own:
-            candidates = [*outcome.split(", "), self.settings.lower or "lower", self.settings.se or "se"]
-            names = [name for name in candidates if isinstance(name, str) and name in own] or names
+        outcome, picked = self._split(outcome)
+        names, types = [self.finder.outcome_for(cell, outcome)], self.catalog.types[cell.method]
+        if names[0] not in types:
+            roles = self.finder.roles[cell.method]
+            others = [self.settings.lower or roles.get("lower"), self.settings.se or roles.get("se")]
+            names = [
+                name for name in (*outcome.split(", "), *others) if isinstance(name, str) and name in types
+            ] or names
         name = max(names, key=lambda name: self.catalog.elements(cell, name) != [None])
         elements = [element for element in self.catalog.elements(cell, name) if picked in (None, str(element))]
         if isinstance(truth := self.settings.truth, dict):
@@ -164,9 +164,11 @@ class Request:
             raise Mistake(unknown(f"element of {name}", picked, known), "of")
         if rows or lacking is None:
             return rows
-        if lacking in self.catalog.outcomes:
+        if lacking in self.catalog.outcomes or any(lacking in roles for roles in self.finder.roles.values()):
             raise Mistake(f"no method returns both '{outcome}' and '{lacking}'.")
         message = unknown("outcome", lacking, self.catalog.outcomes)
+        if not self.settings.of:
+            raise Mistake(f"{message} Say which outcome to summarise, with `of`.")
         raise Mistake(f"{message} If its method was removed, remove this measure and what refers to it.")
 
     def _cell_rows(self, cell: Cell, outcome: str) -> Iterator[Row]:
@@ -175,20 +177,19 @@ class Request:
             rival = self._rival(cell, settings.versus)
             if rival is None or (rival is cell and self.kind.compare):
                 return
-        points = getattr(settings, self.base.point) if self.base.point else None
         leads, (outcome, _) = self._leads(cell, outcome), self._split(outcome)
         for lead in leads:
             try:
                 controls = self._controls(cell, lead)
                 inputs = Inputs(
-                    own=self._inputs(cell, outcome, lead),
-                    rival=self._inputs(rival, outcome, lead) if rival else {},
+                    own=self.finder.of(cell, outcome, lead),
+                    rival=self.finder.of(rival, outcome, lead) if rival else {},
                     controls=[column for column, _ in controls],
                 )
             except LacksElement:
                 continue
             restriction = self._restrictor.restriction([cell, rival] if rival else [cell], inputs, lead)
-            for point in points if isinstance(points, list) else [points]:
+            for point in self.finder.points(cell, lead):
                 yield Row(
                     cell=cell,
                     place=self.place,
@@ -202,6 +203,7 @@ class Request:
                     inputs=inputs,
                     known_means=[mean for _, mean in controls],
                     restriction=restriction,
+                    basis=self.finder.basis(cell, inputs.own),
                 )
 
     @cached_property
@@ -221,89 +223,6 @@ class Request:
             raise Mistake(f"{message} Add it to `methods`, or remove the `versus` or `controls` that names it.")
         return None
 
-    def _inputs(self, cell: Cell, outcome: str, lead: Lead) -> dict[str, Any]:
-        if self.base.function:
-            return self._arguments(cell, outcome, lead)
-        settings, own = self.settings, self.catalog.types[cell.method]
-        names = list(self.base.inputs)
-        if names[-1] == "test" and not (settings.se or settings.lower or outcome == "estimate"):
-            if own.get(outcome) == pa.bool_():
-                raise Mistake(f"'{outcome}' is true or false, not a p-value. Use `mean` for its share.")
-            names = ["of"]
-        elif names[-1] in ("interval", "test"):
-            names[-1:] = self._interval(own)
-        inputs = {name: self._quantity(cell, name, lead) for name in names if name != "of"}
-        if "of" in names:
-            inputs["of"] = self._column(cell, outcome, lead, self.base.counts_values)
-        if not any(isinstance(value, Column) for value in inputs.values()):
-            raise Mistake("every input is a constant. Name an outcome.")
-        return inputs
-
-    def _arguments(self, cell: Cell, outcome: str, lead: Lead) -> dict[str, Any]:
-        """The outcomes that a study's own measure takes. `of` fills its first parameter."""
-        function, own = self.base.function, self.catalog.types[cell.method]
-        assert function
-        inputs: dict[str, Any] = {}
-        for position, name in enumerate(function.parameters):
-            if position == 0 and self.settings.of:
-                inputs[name] = self._column(cell, outcome, lead)
-            elif name == "truth" and self.settings.truth is not None:
-                inputs[name] = self._quantity(cell, name, lead)
-            elif name in own:
-                inputs[name] = self._column(cell, name, lead)
-            elif name in function.required and cell.value(name) is None:
-                raise Lacks(name)
-        if not Inputs(inputs).varying():
-            raise Lacks(listing(function.parameters))
-        return inputs
-
-    def _interval(self, own: Types) -> list[str]:
-        """The inputs that make an interval: its limits, or an estimate and an SE."""
-        settings, given = self.settings, self.settings.model_fields_set
-        named = {"lower", "upper"} & given
-        if not named and ({"se", "df"} & given or "lower" not in own or len(settings.of) > 1):
-            return ["of", "se"] if settings.df is None else ["of", "se", "df"]
-        if len(settings.alpha) > 1 or (not named and "se" in own and {"alpha", "level"} & given):
-            cure = "Add `se: se` to use the SE, or give one level and `lower: lower`."
-            raise Mistake(f"limits have one fixed level. {cure}")
-        return ["lower", "upper"]
-
-    def _column(self, cell: Cell, name: str, lead: Lead, may_be_text: bool = False) -> Column:
-        if self.catalog.types[cell.method].get(name) == pa.string() and not may_be_text:
-            raise Mistake(f"'{name}' is text. Summarise it with `frequency`.")
-        return self.catalog.column(cell, name, lead)
-
-    def _quantity(self, cell: Cell, setting: str, lead: Lead) -> Column | float:
-        """A truth, SE, df or limit: a number or an expression, or a list or a mapping with one for each element."""
-        given = getattr(self.settings, setting)
-        value = self.catalog.matched(setting if given is None else given, lead, f"`{setting}`", is_from_config=True)
-        if isinstance(value, str) and value in self.catalog.outcomes:
-            return self._column(cell, value, lead)
-        if isinstance(value, str):
-            expression = self._expression(setting, value)
-            value = self.catalog.value(cell, expression, lead)
-            if isinstance(value, Column):
-                if self.catalog.type_of(cell, expression) == pa.string():
-                    raise Mistake(f"'{expression.text}' is text, where a number is needed.", setting)
-                return value
-            with suppress(TypeError, ValueError):
-                if np.isnan(value):
-                    raise Lacks(expression.text)
-        if not is_number(value):
-            raise Mistake(f"`{setting}` must be a number, or one for each element, but at {cell} it is {text(value)}.")
-        return float(value)
-
-    def _expression(self, setting: str, written: str) -> Expression:
-        if written not in self._expressions:
-            try:
-                expression = Expression(f"`{written}`" if written in self.catalog.parameters else written)
-                self.catalog.check_names(expression)
-            except ExpressionError as error:
-                message = f"set `{setting}` to a number, a factor, an outcome or an expression: {error}"
-                raise Mistake(message, setting if setting in self.settings.model_fields_set else None) from None
-            self._expressions[written] = expression
-        return self._expressions[written]
-
     def _controls(self, cell: Cell, lead: Lead) -> list[tuple[Column, float]]:
         """Each control that has a known mean here, with that mean."""
         found = []
@@ -317,7 +236,7 @@ class Request:
                 raise Mistake(unknown("factor", control.mean, [*self.catalog.parameters, "exact"]))
             else:
                 mean = source.value(control.mean) if isinstance(control.mean, str) else control.mean
-            column = self._column(source, control.of, lead)
+            column = self.finder.column(source, control.of, lead)
             if isinstance(mean, int | float):
                 found.append((column, float(mean)))
         return found

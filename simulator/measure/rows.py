@@ -1,5 +1,6 @@
 """A row of the summary, the kind of measure that it holds, and how rows are chosen."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -15,7 +16,7 @@ from simulator.measure.restriction import Restriction
 from simulator.measure.sample import Inputs, Sample
 from simulator.plan.cells import Cell
 from simulator.study.function import Function
-from simulator.values import Label, grouped, is_number, matches, text
+from simulator.values import Label, as_list, grouped, is_number, matches, text
 
 T = TypeVar("T")
 ROW_KEYS = ("outcome", "measure", "point", "element", "versus", "where")
@@ -66,6 +67,7 @@ class Row:
     inputs: Inputs = field(default_factory=Inputs)
     known_means: list[float] = field(default_factory=list)  # of the controls among the inputs
     restriction: Restriction = Restriction()
+    basis: str = ""  # its interval or test, in words
     null: "Row | None" = None  # the row that gives its critical value
     sources: list["Row"] = field(default_factory=list)  # for a measure of other measures
     estimate: Estimate = field(default_factory=Estimate)
@@ -111,11 +113,22 @@ class Row:
         """How many replicates its restriction left out, if it has one."""
         if self.sources or not self.applied_where:
             return None
-        return self.replicates - self.estimate.used - self.estimate.failed
+        return self.replicates - self.estimate.used - (0 if self.counts_failures else self.estimate.failed)
+
+    @property
+    def counts_failures(self) -> bool:
+        """Whether its failed replicates are among those that it has used."""
+        return self.settings.failures == "count"
+
+    @property
+    def failed_share(self) -> float:
+        """The share of its replicates that failed or gave no value."""
+        failed = self.estimate.failed
+        return failed and failed / (self.estimate.used + failed if self.sources else self.replicates)
 
     def sample(self, reader: Reader) -> Sample:
         """Its replicates."""
-        return Sample(reader, self.replicates, self.inputs, self.restriction.columns)
+        return Sample(reader, self.replicates, self.inputs, self.restriction.columns, self.counts_failures)
 
     def get(self, name: str) -> Any:
         """Its level of a factor or option, or one of the ROW_KEYS."""
@@ -147,6 +160,9 @@ class Row:
         """The keys apart from these: rows that agree on them form a series."""
         if not self.cell.levels.keys().isdisjoint(left_out):
             left_out += tuple(self.cell.determined)
+        written = getattr(self.settings, self.base.point) if self.base.point else None
+        if "method" not in left_out and set(re.findall(r"\w+", str(written))).intersection(left_out):
+            left_out += ("point",)  # it follows that factor
         return tuple((name, label) for name, label in self.keys().items() if name not in left_out)
 
 
@@ -165,7 +181,30 @@ def select(rows: list[Row], selection: Selection) -> list[Row]:
         own = [row for row in rows if row.measure == name] or [row for row in rows if row.outcome == name]
         means = [row for row in own if row.measure == "mean"] or [row for row in own if row.kind.name == "mean"]
         chosen += means if means and not selection.measure else own
-    return [row for row in chosen if all(matches(row.get(k), wanted) for k, wanted in selection.filter.items())]
+    for name, wanted in selection.filter.items():
+        chosen = [row for row in chosen if matches(row.get(name), wanted) or _is_exempt(row, name, selection)]
+    return chosen
+
+
+def select_at(rows: list[Row], selection: Selection, at: dict[str, Any]) -> list[Row]:
+    """The rows that a selection chooses, at one level of each name in `at`."""
+    chosen = select(rows, selection)
+    for name, wanted in at.items():
+        kept = set(narrow([row for row in chosen if not _is_exempt(row, name, selection)], {name: wanted}, Row.get))
+        chosen = [row for row in chosen if row in kept or _is_exempt(row, name, selection)]
+    return chosen
+
+
+def _is_exempt(row: Row, name: str, selection: Selection) -> bool:
+    """Whether a row's method lacks an option, and stays because the filter names it."""
+    is_option = name not in ROW_KEYS and name not in row.cell.levels
+    return "method" in selection.filter and is_option and row.get(name) is None
+
+
+def uncovered(chosen: list[Row], selection: Selection) -> list[str]:
+    """The methods that a filter names, and that have no row among those it chose."""
+    covered = {row.cell.method for row in chosen}
+    return [name for name in map(text, as_list(selection.filter.get("method"))) if name not in covered]
 
 
 def unmatched(rows: list[Row], selection: Selection) -> str:

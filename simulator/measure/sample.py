@@ -112,6 +112,7 @@ class Sample(NamedTuple):
     size: int
     inputs: Inputs
     where: tuple[Column, ...]  # a replicate counts if these are true and it has every input
+    counts_failures: bool = False  # it counts without them too; all its method's inputs are then NaN
 
     @property
     def stream(self) -> str:
@@ -123,8 +124,12 @@ class Sample(NamedTuple):
         inputs = self.inputs.map(lambda column: self.reader.read(column, start, stop))
         is_used = reduce(np.logical_and, (values == values for values in inputs.varying()))
         failed = len(is_used) - int(np.count_nonzero(is_used))
+        is_failed = ~is_used
+        if self.counts_failures and failed:
+            inputs, is_used = Inputs(_blanked(inputs.own), _blanked(inputs.rival), inputs.controls), is_used | True
         for column in self.where:
-            is_used &= self.reader.read(column, start, stop) == 1
+            is_met = self.reader.read(column, start, stop)
+            is_used &= (is_met == 1) | (is_failed & (is_met != is_met))
         used = int(np.count_nonzero(is_used))
         if used < len(is_used):
             inputs = inputs.map(lambda values: values[is_used])
@@ -152,3 +157,9 @@ class Sample(NamedTuple):
         """The mean of one term, and the number of replicates that count."""
         moments = self.moments(lambda inputs: [term(inputs)])
         return moments.mean[0], moments.n
+
+
+def _blanked(inputs: dict[str, Any]) -> dict[str, Any]:
+    """One method's inputs, all missing wherever one is."""
+    is_failed = reduce(np.logical_or, (values != values for values in inputs.values()), False)
+    return {name: x if type(x) is float else np.where(is_failed, np.nan, x) for name, x in inputs.items()}

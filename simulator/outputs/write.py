@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from simulator.errors import InputError, first_function
 from simulator.measure import claims
-from simulator.measure.incidents import IncidentTotal, incident_totals
+from simulator.measure.incidents import IncidentTotal, incident_totals, missing_totals
 from simulator.measure.ranking import rank
 from simulator.measure.reader import Reader, reading
 from simulator.measure.summary import Summary, summarise, summary_table
@@ -17,8 +17,8 @@ from simulator.plan.cells import Cell
 from simulator.plan.experiment import Experiment
 from simulator.report.choose import figures_of
 from simulator.report.figure_set import Shown, figure_set
-from simulator.report.findings import findings, place_of, subject_of
-from simulator.report.notes import notes
+from simulator.report.findings import claim_wording, findings
+from simulator.report.notes import idle_labels, notes
 from simulator.report.tables import overview, tables
 from simulator.report.words import Words
 from simulator.runner.log import Log, replay_command
@@ -77,17 +77,21 @@ def _write_summary(
     columns = summary_table(experiment, summary.rows)
     outputs.write("summary.csv", summary_csv(columns))
     outputs.write("summary.parquet", summary_parquet(columns))
-    incidents = incident_totals(reader.index, experiment.cells)
+    incidents = incident_totals(reader.index, [*experiment.cells, *experiment.added])
+    if record.origin != "table":
+        incidents += missing_totals(summary.rows, reader)
     words = Words(experiment.config.labels)
-    verdicts = claims.judge(
-        experiment.config.claims, summary.rows, partial(place_of, words=words), partial(subject_of, words=words)
-    )
+    verdicts = claims.judge(experiment.config.claims, summary.rows, claim_wording(summary.rows, words))
     return replace(
         record,
         overview=overview(experiment.config, summary.rows),
         findings=findings(experiment.config, summary.rows),
         claims=[vars(verdict) for verdict in verdicts],
-        notes=[*record.run_notes, *notes(summary, reader.catalog, incidents, words)],
+        notes=[
+            *record.run_notes,
+            *notes(summary, reader.catalog, incidents, words),
+            *idle_labels(experiment, record.study, summary.rows, reader.catalog),
+        ],
         troubles=[_incident_fields(total, folder if record.origin == "file" else None) for total in incidents],
     )
 

@@ -15,7 +15,7 @@ from simulator.errors import Mistakes
 from simulator.plan.calls import SUPPLIED
 from simulator.study.dependencies import opened
 from simulator.study.function import Function
-from simulator.tabular.table import read_matrix
+from simulator.tabular.read import read_matrix
 from simulator.values import Label, digest, is_number, leaves, plain, text
 
 MAX_CONDITIONS = 100_000

@@ -48,6 +48,8 @@ class Plan:
             list(map(column_for, [*self.design.derived_factors, *self.design.labels])),
         )
         self._constants = constants_named_as_truths(config, study)
+        settings = [*self.design.conditions, *(variant.options for variant in self.design.variants)]
+        self._typed_as_floats = {name for setting in settings for name, level in setting.items() if level.is_float}
         self._conditions: list[tuple[Setting, dict[str, Label]]] = []  # each with its labels
         self._planned: dict[tuple[int, str], _Planned] = {}  # by a cell's id
         self._added_conditions: dict[str, int] = {}
@@ -112,7 +114,7 @@ class Plan:
         return list(cells.values())
 
     def cells_at(
-        self, cells: list[Cell], name: str, level: float, is_possible: Callable[[list[Cell]], bool]
+        self, cells: list[Cell], name: str, is_possible: Callable[[list[Cell]], bool], level: float
     ) -> list[Cell]:
         """Cells like these, at another level of a factor or option. They begin without replicates.
 
@@ -155,8 +157,7 @@ class Plan:
 
     def has_floats(self, name: str) -> bool:
         """Whether a factor or option is continuous: a level was typed as a float, or a function wants one."""
-        settings = [*self.design.conditions, *(variant.options for variant in self.design.variants)]
-        if any(setting[name].is_float for setting in settings if name in setting):
+        if name in self._typed_as_floats:
             return True
         return any(function.takes(name) and function.wants_float(name) for function in self.functions.simulating)
 

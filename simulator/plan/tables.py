@@ -7,7 +7,7 @@ from typing import Any
 from simulator.config.document import Document, Place
 from simulator.config.locate import table_rows
 from simulator.tabular.cells import folded
-from simulator.tabular.table import read_table
+from simulator.tabular.read import read_tables
 
 
 def design_rows(
@@ -47,7 +47,10 @@ def _read(document: Document, name: str, place: Place, parameters: list[str]) ->
     if not (path := document.folder / name).is_file():
         cure = "A design is a mapping of factors to levels, or the path of a table, relative to the config."
         raise document.error(place, f"there is no file {path}. {cure}")
-    table = read_table(path, parameters, may_lack_names=True)
+    tables, taken = read_tables(path, parameters, may_lack_names=True), set(map(folded, parameters))
+    columns = max((taken.intersection(map(folded, table.header)) for table in tables), key=len)
+    tables = [table for table in tables if columns <= set(map(folded, table.header))]
+    lines = [f"{table.source}:{line}" for table in tables for line in table.lines]
     document.origins[*place, -1] = str(path)
-    document.origins |= {(*place, row): f"{path}:{line}" for row, line in enumerate(table.lines)}
-    return table_rows(table)
+    document.origins |= {(*place, row): line for row, line in enumerate(lines)}
+    return [row for table in tables for row in table_rows(table, lambda name: folded(name) in taken)]

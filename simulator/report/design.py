@@ -25,6 +25,7 @@ _SENTENCES = {
     "upper": "The upper limit is {}.",
     "level": "The confidence level is {}.",
     "alpha": "The level of the test is {}.",
+    "against": "The null value is {}.",
     "q": "The probability is {}.",
     "factor": "The factor is {}.",
     "value": "The target is {}.",

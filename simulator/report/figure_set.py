@@ -61,5 +61,6 @@ def _inputs(layout: Layout | Drawing, experiment: Experiment, record: Record, pa
 def _facts(row: Row) -> list[Any]:
     estimate = row.estimate
     numbers = [estimate.value, estimate.mcse, estimate.used, estimate.is_share, estimate.caution, row.exact]
+    numbers += [estimate.failed, row.basis]
     measure = [row.kind.name, row.settings.model_dump(exclude_unset=True)]
     return [row.keys(), vars(row.cell), measure, numbers, list(map(_facts, row.sources))]

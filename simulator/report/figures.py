@@ -13,6 +13,7 @@ from simulator.config.model import Config
 from simulator.config.model import Figure as Settings
 from simulator.measure.reader import Reader
 from simulator.measure.rows import QUANTITY
+from simulator.report.caveats import bases, caveats
 from simulator.report.choose import BindDrawing, Drawing
 from simulator.report.layout import Layout
 from simulator.report.panel import Palette, Panels, inches_of_text, literal, make_logarithmic
@@ -51,16 +52,14 @@ def compose(layout: Layout, words: Words, palette: Palette, reader: Reader, widt
     panels = Panels(layout, words, palette, reader, across)
     is_mixed = len({(own[0].measure, own[0].outcome) for own in by_panel.values()}) > 1
     figure = Figure(figsize=_scaled(_size(layout, down, across), width), layout="constrained")
-    is_shared = {axis: not ((is_mixed or settings.free) and axis == kind.value_axis) for axis in "xy"}
-    grid = figure.subplots(
-        down, across, squeeze=False, sharex=is_shared["x"] and not kind.has_own_x, sharey=is_shared["y"]
-    )
+    is_shared = {"x": not kind.has_own_x, "y": True} | {kind.value_axis: not (is_mixed or layout.is_free)}
+    grid = figure.subplots(down, across, squeeze=False, sharex=is_shared["x"], sharey=is_shared["y"])
     labels = {}
     firsts: dict[tuple[str, str], Axes] = {}  # the panels of one measure share its scale
     for spot, rows in zip(spots, by_panel.values(), strict=True):
         ax = grid[spot]
         first = firsts.setdefault((rows[0].measure, rows[0].outcome), ax)
-        if is_mixed and not settings.free and not kind.has_own_x and first is not ax:
+        if is_mixed and not layout.is_free and first is not ax:
             (ax.sharex if kind.value_axis == "x" else ax.sharey)(first)
         labels[ax] = kind.draw(panels, ax, rows)
         names = [name for name in (layout.roles.get("row"), *layout.facets) if name]
@@ -71,7 +70,7 @@ def compose(layout: Layout, words: Words, palette: Palette, reader: Reader, widt
             )
         )
         for axis in settings.log:
-            if axis in kind.log_axes:
+            if axis == kind.value_axis or not kind.can_scatter:  # those that can scatter see to x themselves
                 make_logarithmic(ax, axis)
         if (spot[0] + 1, spot[1]) not in spots:
             ax.tick_params(labelbottom=True)
@@ -92,8 +91,7 @@ def _facts(panels: Panels) -> str:
     if "method" in layout.fixed:
         given.insert(0, panels.words.variant(first.cell.method, dict(layout.get(first, "method")[1])))
     facts = [f"{sentence('; '.join(given))}."] if given else []
-    cautions = dict.fromkeys(row.estimate.caution for row in layout.rows)
-    return " ".join([*facts, *(f"{sentence(caution)}." for caution in cautions if caution), *panels.notes])
+    return " ".join([*facts, *bases(layout.rows, panels.words), *caveats(layout.rows), *panels.notes])
 
 
 def _spots(layout: Layout, keys: list[tuple[Any, ...]]) -> tuple[list[tuple[int, int]], tuple[int, int]]:

@@ -6,8 +6,11 @@ from dataclasses import replace
 from functools import partial
 
 from simulator.config.model import Config, Finding
+from simulator.errors import listing
+from simulator.measure.claims import Wording
 from simulator.measure.ranking import extreme
-from simulator.measure.rows import Row, narrow, select
+from simulator.measure.rows import Row, select, select_at
+from simulator.report.caveats import caveats
 from simulator.report.words import Words, percent, sentence, with_error
 from simulator.values import grouped
 
@@ -21,7 +24,7 @@ def findings(config: Config, rows: list[Row]) -> list[str]:
     rows = [row for row in rows if not math.isnan(row.estimate.value)]
     for finding in config.findings:
         chosen = select(rows, finding)
-        for group in grouped(narrow(chosen, finding.at, Row.get), partial(_levels, finding.each)).values():
+        for group in grouped(select_at(rows, finding, finding.at), partial(_levels, finding.each)).values():
             found += _tell(finding, group, chosen, words)
     return found or _extremes(rows, words)
 
@@ -48,6 +51,17 @@ def subject_of(row: Row, other: Row | None, words: Words) -> str:
     return subject
 
 
+def claim_wording(rows: list[Row], words: Words) -> Wording:
+    """How verdicts speak of some rows."""
+    has_several_methods = len({row.cell.method for row in rows}) > 1
+
+    def caveats_of(chosen: list[Row], others: list[Row]) -> str:
+        methods = listing(dict.fromkeys(words.of("method", row.cell.method) for row in chosen))
+        return " ".join([f"It covers {methods}."] * has_several_methods + caveats(chosen + others))
+
+    return Wording(partial(place_of, words=words), partial(subject_of, words=words), caveats_of)
+
+
 def _value(value: float, mcse: float, unit: str = "") -> str:
     shown, error = with_error(value, mcse)
     if unit and value in (0, 100):
@@ -69,14 +83,14 @@ def _tell(finding: Finding, group: list[Row], chosen: list[Row], words: Words) -
     if tied:
         rival, beyond = place_of(tied, [row], words), "lower" if finding.pick == "lowest" else "higher"
         rest.append(f"The result for {rival} cannot be told from this one, and may really be {beyond}.")
-    return [" ".join(filter(None, [first, *rest]))]
+    return [" ".join(filter(None, [first, *rest, *caveats([row], with_failures="failed" not in named)]))]
 
 
 def _fill(text: str, row: Row, words: Words) -> str | None:
     """A sentence, or None if it needs something that this row lacks, such as an exact value or failures."""
     estimate = row.estimate
     numbers = {"mcse": estimate.mcse, "exact_value": row.exact, "variance_gain": estimate.gain, "value": estimate.value}
-    shares = {"left_out": (row.left_out or 0) / row.replicates, "failed": estimate.failed / row.replicates}
+    shares = {"left_out": (row.left_out or 0) / row.replicates, "failed": row.failed_share}
     texts = {name: percent(share) for name, share in shares.items()} | {
         "value": _value(estimate.value, estimate.mcse),
         "percent": _value(100 * estimate.value, 100 * estimate.mcse, "%"),
@@ -114,5 +128,5 @@ def _extremes(rows: list[Row], words: Words) -> list[str]:
         told = [f"{values[row]} for {place}" if place else values[row] for row, place in places.items()]
         span = f"is {told[0]}" if len(own) == 1 else f"runs from {told[0]} to {told[-1]}"
         where = f" ({words.level('where', own[0].where, own[0])})" if own[0].where else ""
-        found.append(f"The {words.quantity(own[0])}{where} {span}.")
+        found.append(" ".join([f"The {words.quantity(own[0])}{where} {span}.", *caveats(list(ends))]))
     return found

@@ -7,7 +7,7 @@ from typing import Any
 
 from simulator.config.model import Figure
 from simulator.errors import listing
-from simulator.measure.rows import QUANTITY, ROW_KEYS, Row, narrow, select, unmatched
+from simulator.measure.rows import QUANTITY, ROW_KEYS, Row, select_at, unmatched
 from simulator.values import grouped, is_number
 
 MAX_PANELS = 24
@@ -23,15 +23,15 @@ class FigureKind:
     axes: tuple[str, ...] = ()  # which of x and y show a column; the first that is left out is chosen for the user
     first_axis: Callable[[Row], str | None] = lambda row: None  # the column to choose, if not the one with most levels
     value_axis: str = "y"  # the axis that shows the measure
-    log_axes: str = "xy"  # those that `log` sets after it is drawn
-    has_own_x: bool = False  # its panels do not share the scale of x
+    log_axes: str = "xy"  # those that `log` may name
+    has_own_x: bool = False  # by default its panels do not share the scale of x
     has_colours: bool = True  # a panel can show several series
     colours_methods: bool = False  # and they are always the methods
     can_scatter: bool = False  # it can show conditions that differ in more than its axis
     default_panels: int = 9  # the most that it gets in a default figure
     loops_factors: bool = False  # all factors go along x, in place of facets
     height: Callable[["Layout"], float] | None = None  # of a panel, in inches
-    settings: tuple[str, ...] = ("log", "reference")  # those that it takes besides the general ones
+    settings: tuple[str, ...] = ("log", "reference", "free")  # those that it takes besides the general ones
     draws_outcomes: bool = False  # `of` names an outcome, whose replicates it draws
     measure: str | None = None  # the one measure that it can draw
     objection: Callable[[list[Row]], str | None] = lambda rows: None  # why it cannot draw some rows
@@ -64,6 +64,13 @@ class Layout:
     pooled: list[str] = field(default_factory=list)  # the factors that vary within a scatter
     problem: str = ""
 
+    @property
+    def is_free(self) -> bool:
+        """Whether each panel has its own scale of values."""
+        if "free" in self.settings.model_fields_set:
+            return self.settings.free
+        return self.kind.has_own_x and self.kind.value_axis == "x"
+
     def get(self, row: Row, name: str | None) -> Any:
         """A row's level. `method` takes along the options that have no role of their own."""
         if name != "method":
@@ -86,7 +93,7 @@ class Layout:
 
 def arrange(kind: FigureKind, settings: Figure, source: list[Row]) -> Layout:
     """Choose a figure's rows, and fill the roles that its settings leave open."""
-    layout = Layout(kind, settings, narrow(select(source, settings), settings.at, Row.get))
+    layout = Layout(kind, settings, select_at(source, settings, settings.at))
     if not layout.rows:
         layout.problem = "I" + unmatched(source, settings)[1:]
         return layout

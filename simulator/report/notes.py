@@ -1,5 +1,6 @@
 """What a reader must know before trusting the numbers."""
 
+import difflib
 import math
 from collections.abc import Iterator
 
@@ -12,8 +13,11 @@ from simulator.measure.incidents import IncidentTotal
 from simulator.measure.request import OF_EVERY_OUTCOME
 from simulator.measure.rows import Row
 from simulator.measure.summary import Summary
+from simulator.plan.experiment import Experiment
+from simulator.report.caveats import ends
 from simulator.report.findings import place_of
 from simulator.report.words import Words, percent
+from simulator.store.record import StudyDescription
 from simulator.values import grouped, text
 
 
@@ -46,15 +50,23 @@ def _doubts(rows: list[Row]) -> Iterator[str]:
         if caution:
             yield f"In {len(own):,} of {len(rows):,} rows, {caution}: {_which(own)}. The tables mark them with †."
     if infinite := [row for row in rows if math.isinf(row.estimate.value)]:
-        yield f"These are infinite: {_which(infinite)}. `where: finite` leaves infinite outcomes out."
+        cure = "" if all("finite" in (row.where or "") for row in infinite) else " `where: finite` leaves those out."
+        yield f"These are infinite: {_which(infinite)}.{cure}"
 
 
 def _omissions(rows: list[Row], words: Words) -> Iterator[str]:
-    if failed := [row for row in rows if row.estimate.failed]:
-        worst = max(failed, key=lambda row: row.estimate.failed / row.replicates)
-        share = percent(worst.estimate.failed / worst.replicates)
+    if failed := [row for row in rows if row.estimate.failed and not row.counts_failures]:
+        worst = max(failed, key=lambda row: row.failed_share)
+        share = percent(worst.failed_share)
         most = f"The most is {share}, for {_cell(worst, rows, words)}."
         yield f"Failed or missing replicates are left out of {_which(failed)}. {most}"
+        if any(ends(row) and "failures" in row.base.settings for row in failed):
+            yield "Failures could move some rates beyond their intervals. `failures: count` counts them as misses."
+    for row in rows:
+        if lost := [str(source.cell.value(row.settings.factor or "")) for source in row.sources if _is_lost(source)]:
+            cure = "If only some levels are possible, give the crossing a `step`, as in `step: 2`."
+            yield f"The search for {row.measure} got no value at {row.settings.factor} = {listing(lost, 5)}. {cure}"
+            break
     if conditional := [row for row in rows if row.left_out]:
         worst = max(conditional, key=lambda row: (row.left_out or 0) / row.replicates)
         count, total = worst.left_out or 0, worst.replicates
@@ -64,6 +76,10 @@ def _omissions(rows: list[Row], words: Words) -> Iterator[str]:
         )
     if plain := [row for row in rows if row.settings.controls and row.estimate.gain is None]:
         yield f"Control variates need a known mean and every replicate, so they were not applied to {_which(plain)}."
+
+
+def _is_lost(row: Row) -> bool:
+    return row.cell.is_added and not row.estimate.used
 
 
 def _failures(incidents: list[IncidentTotal]) -> Iterator[str]:
@@ -93,9 +109,6 @@ def likely_slips(rows: list[Row], catalog: Catalog) -> Iterator[str]:
     if spreads and not any(spreads) and not any(0 < row.estimate.value < 1 for row in rows if row.estimate.is_share):
         if not all(row.base.inputs in (("interval",), ("se",)) for row in rows):  # a known SE is constant
             yield "Every replicate gave the same outcomes. Does the study draw random numbers?"
-    intervals = [row for row in rows if "se" in row.inputs and row.point is not None and "df" not in row.inputs]
-    if normal := [row for row in intervals if "df" in catalog.types[row.cell.method]]:
-        yield f"A normal quantile is used for {_which(normal)}. Add `df: df` for t intervals."
 
 
 def _misspelt_outcomes(rows: list[Row], catalog: Catalog) -> Iterator[str]:
@@ -124,6 +137,21 @@ def _shared_truths(rows: list[Row]) -> Iterator[str]:
             names = listing((row.element for row in terms), 6)
             yield f"One truth is used for all of {names}. For one alone, write {example}."
             return
+
+
+def idle_labels(experiment: Experiment, study: StudyDescription, rows: list[Row], catalog: Catalog) -> Iterator[str]:
+    """A note on the keys of `labels` that name nothing."""
+    config = experiment.config
+    if not config.labels:
+        return
+    levels = {(name, text(level)) for row in rows for name, level in row.keys().items() if level is not None}
+    levels |= {(name, text(level)) for cell in experiment.cells for name, level in (cell.values | cell.labels).items()}
+    levels |= {("outcome", name) for name in catalog.outcomes} | {("method", name) for name in study.methods}
+    known = {word for name, level in levels for word in (name, level, f"{name}.{level}")}
+    known |= {*study.parameters, *study.drawings, *(name for entry in config.measures for name in entry)}
+    for key in [key for key in config.labels if key not in known][:3]:
+        nearest = difflib.get_close_matches(key, sorted(known - config.labels.keys()), n=1)
+        yield f"The label for '{key}' names nothing in these results." + "".join(f" Is it '{n}'?" for n in nearest)
 
 
 def _absences(summary: Summary) -> Iterator[str]:

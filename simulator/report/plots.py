@@ -61,13 +61,13 @@ def _references(
             ax.plot(*((values, at) if across else (at, values)), **style | ticks)
 
 
-@figure_kind(axes=("x",), log_axes="y", can_scatter=True)
+@figure_kind(axes=("x",), can_scatter=True)
 def line(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     """A measure along a factor, joined by lines."""
     return _along(panels, ax, rows, may_join=True)
 
 
-@figure_kind(axes=("x",), log_axes="y", can_scatter=True)
+@figure_kind(axes=("x",), can_scatter=True)
 def point(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     """A measure at each level of a factor, with the series side by side."""
     return _along(panels, ax, rows, may_join=False)
@@ -78,8 +78,13 @@ def _along(panels: Panels, ax: "Axes", rows: list[Row], may_join: bool) -> Label
     layout, name = panels.layout, panels.layout.roles["x"]
     levels = [level for level in panels.levels("x") if level is not None]
     joined = may_join and len(levels) > 1 and not layout.pooled
-    numeric = (joined or bool(layout.pooled)) and all(is_number(level) and math.isfinite(level) for level in levels)
-    numeric = numeric and ("x" not in layout.settings.log or min(levels) > 0)
+    is_log = "x" in layout.settings.log
+    numeric = (joined or is_log or bool(layout.pooled)) and all(
+        is_number(level) and math.isfinite(level) for level in levels
+    )
+    numeric = numeric and (not is_log or min(levels) > 0)
+    if is_log and not numeric:
+        panels.notes["The levels along x are not all positive numbers, so that axis is not logarithmic."] = None
     place = {level: level for level in levels} if numeric else panels.categories(ax, "x")
     for look, shift, own in panels.series(rows):
         for row in (row for row in own if layout.get(row, name) not in place):  # a method without this option
@@ -117,13 +122,13 @@ def _number_axis(panels: Panels, ax: "Axes", levels: list[float]) -> None:
     if is_log := "x" in panels.layout.settings.log:
         make_logarithmic(ax, "x")
     if len(levels) <= 24 // panels.across and _spread_out(levels, is_log):
-        ax.set_xticks(levels, [panels.words(level) for level in levels])
+        ax.set_xticks(levels, [literal(panels.tick(panels.layout.roles["x"], level)) for level in levels])
         ax.set_xticks([], minor=True)
     elif not is_log and all(isinstance(level, int) for level in levels):
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
 
 
-@figure_kind(measure="crossing", has_colours=False, has_own_x=True, settings=(), default_panels=MAX_PANELS)
+@figure_kind(measure="crossing", has_colours=False, has_own_x=True, settings=("free",), default_panels=MAX_PANELS)
 def curve(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     """The levels that a crossing was found from, with its target and its interval."""
     [row] = rows
@@ -176,7 +181,8 @@ def lollipop(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     """A measure for each method, with a stem from its reference."""
     name, place = panels.layout.roles["y"], panels.categories(ax, "y")
     ax.set_ylim(len(place) - 0.5, -0.5)
-    ax.locator_params("x", nbins=max(3, 7 // panels.across))
+    if not panels.layout.settings.log:
+        ax.locator_params("x", nbins=max(3, 7 // panels.across))
     at = [float(place[panels.layout.get(row, name)]) for row in rows]
     for y, row in zip(at, rows, strict=True):
         look, stems = panels.look(row), [v for label, v in panels.references(row).items() if label != "exact"]
@@ -206,7 +212,7 @@ def nested_loop(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
         strip = ax.inset_axes((0, -0.17 * (depth + 1), 1, 0.07), sharex=ax)
         strip.stairs([step[depth] for step in place], np.arange(len(place) + 1) - 0.5, baseline=None, color="#555555")
         shown = [*levels[:2], "…", levels[-1]] if len(levels) > 8 else levels
-        title = f"{panels.words(name)}: {', '.join(map(panels.words, shown))}"
+        title = f"{panels.words(name)}: {', '.join(panels.words.of(name, level) for level in shown)}"
         strip.set_title(literal(title), loc="left", fontsize=8.5, pad=2)
         strip.set(yticks=[], frame_on=False)
     return "", _quantity(panels, rows)
@@ -219,13 +225,14 @@ def _grid(panels: Panels, ax: "Axes") -> tuple[Callable[[Row], tuple[int, int]],
     return lambda row: (up[layout.get(row, y)], across[layout.get(row, x)]), (len(up), len(across)), labels
 
 
-@figure_kind(axes=("x", "y"), has_colours=False, settings=(), value_axis="x")
+@figure_kind(axes=("x", "y"), has_colours=False, settings=("free",), value_axis="x")
 def heatmap(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     """A measure over two factors."""
     from matplotlib.colors import Normalize
 
     position, shape, labels = _grid(panels, ax)
     like = [row for row in panels.layout.rows if (row.measure, row.outcome) == (rows[0].measure, rows[0].outcome)]
+    like = rows if panels.layout.is_free else like
     finite = [row.estimate.value for row in like if math.isfinite(row.estimate.value)] or [0]
     scale, values = Normalize(min(finite), max(finite)), np.full(shape, np.nan)
     roomy = shape[1] * panels.across <= 12 and shape[0] <= 15
@@ -258,14 +265,17 @@ def winner(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     from matplotlib.colors import to_rgba
 
     position, shape, labels = _grid(panels, ax)
-    colours, wins = np.zeros((*shape, 4)), []
+    colours, wins, draws = np.zeros((*shape, 4)), [], []
     for (y, x), rivals in grouped(rows, position).items():
-        if (found := ranking.winner(rivals)) is None:
+        if not (finite := [row for row in rivals if math.isfinite(row.estimate.value)]):
             ax.text(x, y, "×", ha="center", va="center")
             continue
-        best, tied = found
-        colours[y, x] = to_rgba(panels.look(best).colour, 0.1 if tied else 0.35)
-        wins.append((best, x, y, tied))
+        best, *tied = ranking.leaders(finite)
+        if tied and ranking.is_exact_tie(best, tied[0]):
+            draws.append((x, y))
+        else:
+            colours[y, x] = to_rgba(panels.look(best).colour, 0.1 if tied else 0.35)
+            wins.append((best, x, y, bool(tied)))
     ax.imshow(colours, origin="lower", aspect="auto", interpolation="nearest")
     size = min(9, 240 / max(shape[0], shape[1] * panels.across))
     for (_, tied), own in grouped(wins, lambda win: (panels.layout.get(win[0], "method"), win[3])).items():
@@ -274,6 +284,11 @@ def winner(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
         ax.plot(
             [win[1] for win in own], [win[2] for win in own], linestyle="", gid="tied" if tied else "values", **style
         )
+    key: Any = {"linestyle": "", "color": "#555555", "markersize": size, "gid": "reference"}
+    if draws:
+        ax.plot(*zip(*draws, strict=True), marker="$=$", markeredgewidth=0, label="exact tie", **key)
+    if any(is_tied for *_, is_tied in wins):
+        ax.plot([], [], marker="h", markerfacecolor="none", label="hollow: too close to call", **key)
     panels.notes[f"Each cell shows the method with the best {_quantity(panels, rows)}."] = None
     panels.notes["A hollow marker means that another method cannot be told from it."] = None
     return labels

@@ -87,7 +87,7 @@ def _pairs(panels: Panels, ax: "Axes", row: Row) -> tuple[np.ndarray, np.ndarray
     return shown.inputs["of"], shown.inputs.rival["of"], rival, style | {"gid": "values"}
 
 
-@outcome_figure(has_colours=False, settings=("versus", "log"))
+@outcome_figure(has_colours=False, settings=("versus", "log", "free"))
 def scatter(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     """An outcome of one method against that of another."""
     row, outcome = rows[0], panels.words(rows[0].outcome)
@@ -99,7 +99,7 @@ def scatter(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     return f"{outcome}, {rival}", f"{outcome}, {name}" if "method" in panels.layout.fixed else outcome
 
 
-@outcome_figure(has_colours=False, settings=("versus",))
+@outcome_figure(has_colours=False, settings=("versus", "free"))
 def bland_altman(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     """The difference between two methods against their average."""
     own, other, rival, style = _pairs(panels, ax, rows[0])
@@ -112,10 +112,10 @@ def bland_altman(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     return f"average {panels.words(rows[0].outcome)} of the two methods", f"difference from {rival}"
 
 
-@figure_kind(name="zip", measure="coverage", has_colours=False, settings=(), value_axis="x", has_own_x=True)
+@figure_kind(name="zip", measure="coverage", has_colours=False, settings=("free",), value_axis="x", has_own_x=True)
 def zip_plot(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     """Intervals less the truth, ranked by how far they are from holding it."""
-    shown, level = _first(panels, rows[0], 5000), rows[0].settings.level
+    shown, level = _first(panels, rows[0], 5000), float(rows[0].point or 0)
     lower, upper, centile = replicates.ranked_intervals(shown.inputs, level)
     holds = (lower <= 0) & (upper >= 0)
     for chosen, colour, label in ((holds, "#9ecae1", "holds the truth"), (~holds, "#8c2d04", "misses it")):

@@ -1,10 +1,9 @@
 """A table as LaTeX, Markdown and CSV."""
 
 import re
-from functools import cache
 
-from pylatexenc.latexencode import UnicodeToLatexEncoder
-
+from simulator.report import latex_text
+from simulator.report.latex_text import escaped
 from simulator.report.tables import Entry, Table
 from simulator.tabular.write import csv_bytes
 
@@ -12,13 +11,11 @@ PAGE_POINTS, PAGE_LINES = 345, 36  # what a default `article` holds
 PADDING = 6  # points, for each column
 SIZES = {"small": 4.8, "footnotesize": 4.35, "scriptsize": 4.05, "tiny": 3.5}  # the points of a character
 
-_ACCENTS = {"\u0302": "hat", "\u0303": "tilde", "\u0304": "bar", "\u0305": "bar", "\u0307": "dot"}  # as in β̂
-_ENCODER = UnicodeToLatexEncoder(unknown_char_policy="keep", unknown_char_warning=False)
-
 
 def table_files(table: Table) -> dict[str, bytes]:
     """A table's files, by extension."""
     rows = [table.header, *([str(entry).replace("−", "-") for entry in line] for line in table.body)]
+    rows += [[f"# {note}"] for note in table.notes if note.startswith("†")]
     texts = {"tex": latex(table), "md": markdown(table)}
     return {name: text.encode(errors="backslashreplace") for name, text in texts.items()} | {"csv": csv_bytes(rows)}
 
@@ -26,28 +23,16 @@ def table_files(table: Table) -> dict[str, bytes]:
 def markdown(table: Table) -> str:
     """A pipe table with its title and notes."""
 
-    def escaped(words: str) -> str:
+    def literal(words: str) -> str:
         return re.sub(r"([\\`*_\[\]<>|$&~^#])", r"\\\1", " ".join(words.split()))
 
     def cell(entry: Entry) -> str:
-        return {"best": "**%s**", "tied": "<u>%s</u>"}.get(entry.mark, "%s") % escaped(str(entry))
+        return {"best": "**%s**", "tied": "<u>%s</u>"}.get(entry.mark, "%s") % literal(str(entry))
 
     rule = [":--" if i < table.keys else "--:" for i in range(len(table.header))]
-    lines = [map(escaped, table.header), rule, *(map(cell, line) for line in table.body)]
+    lines = [map(literal, table.header), rule, *(map(cell, line) for line in table.body)]
     body = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    return f"**{escaped(table.title)}**\n\n{body}\n\n{escaped(' '.join(table.notes))}\n"
-
-
-def _accented(match: re.Match[str]) -> str:
-    return rf"\ensuremath{{\{_ACCENTS[match[2]]}{{{match[1]}}}}}"
-
-
-@cache
-def _escaped(words: str) -> str:
-    escaped = _ENCODER.unicode_to_latex(" ".join(words.split()))
-    escaped = re.sub(rf"(\\ensuremath\{{\\\w+\}}|\w)([{''.join(_ACCENTS)}])", _accented, escaped)
-    escaped = escaped.replace("|", r"\textbar{}").replace("--", "-{}-")
-    return "{" + escaped + "}"  # a bare [ or * would be read as an argument of the line break before it
+    return f"**{literal(table.title)}**\n\n{body}\n\n{literal(' '.join(table.notes))}\n"
 
 
 def _length(words: str) -> float:
@@ -77,7 +62,7 @@ def _spanning(table: Table, widths: list[float], points: float) -> list[str]:
     cells, rules, first = [""] * table.keys, "", table.keys
     for name, count in table.spans():
         width = sum(widths[first : first + count]) * points + PADDING * (count - 1)
-        cells.append(rf"\multicolumn{{{count}}}{{p{{{width:.1f}pt}}}}{{\centering {_escaped(name)}}}")
+        cells.append(rf"\multicolumn{{{count}}}{{p{{{width:.1f}pt}}}}{{\centering {escaped(name)}}}")
         rules += rf"\cmidrule(l){{{first + 1}-{first + count}}}"
         first += count
     return [" & ".join(cells) + r" \tabularnewline", rules] if rules else []
@@ -88,10 +73,9 @@ def latex(table: Table) -> str:
 
     def cell(entry: Entry) -> str:
         mark = {"best": r"\textbf{%s}", "tied": r"\underline{%s}"}.get(entry.mark, "%s")
-        is_plain = entry.order is not None and entry.text.isascii()
         pieces = entry.text.split() if entry.mark == "tied" else [entry.text]  # an underlined piece cannot wrap
-        shown = " ".join(mark % (piece if is_plain else _escaped(piece)) for piece in pieces)
-        return rf"{shown} \textit{_escaped(entry.remark)}" if entry.remark else shown
+        shown = " ".join(mark % escaped(piece) for piece in pieces)
+        return rf"{shown} \textit{escaped(entry.remark)}" if entry.remark else shown
 
     def row(cells: list[str]) -> str:
         sides = [r"\raggedright " if i < table.keys else r"\raggedleft " for i in range(len(cells))]
@@ -101,11 +85,14 @@ def latex(table: Table) -> str:
     height = sum(max(1 + len(str(e)) // (w + 1) for e, w in zip(line, widths, strict=True)) for line in table.body)
     kind = "longtable" if height > PAGE_LINES else "tabular"
     columns = "".join(f"p{{{width * SIZES[size]:.1f}pt}}" for width in widths)
-    lines = [f"% {' '.join(note.split())}" for note in (table.title, *table.notes)]
+    lines = [f"% {' '.join(table.title.split())}"]
     lines += [rf"{{\{size}\setlength{{\tabcolsep}}{{{PADDING // 2}pt}}\noindent", rf"\begin{{{kind}}}{{{columns}}}"]
     lines += [r"\toprule", *_spanning(table, widths, SIZES[size])]
-    lines += [row(list(map(_escaped, table.short_header()))), r"\midrule"]
+    lines += [row(list(map(escaped, table.short_header()))), r"\midrule"]
     if kind == "longtable":
         lines.append(r"\endhead")
     lines += [row(list(map(cell, line))) for line in table.body]
-    return "\n".join([*lines, r"\bottomrule", rf"\end{{{kind}}}}}%", ""])
+    lines += [r"\bottomrule", rf"\end{{{kind}}}", rf"\par\noindent{escaped(' '.join(table.notes))}"]
+    if any(latex_text.OTHER in line for line in lines):
+        lines = [lines[0], f"{{{latex_text.DEFINITIONS}", *lines[1:], r"\othernote\par}"]
+    return "\n".join([*lines, r"\par}%", ""])

@@ -9,6 +9,7 @@ from simulator.config.model import Config
 from simulator.config.model import Table as Settings
 from simulator.errors import listing
 from simulator.measure.rows import Row, select
+from simulator.report.caveats import bases, ends, failures
 from simulator.report.words import Words, percent, sentence, with_error
 from simulator.values import grouped, is_number
 
@@ -147,7 +148,9 @@ def table(settings: Settings, rows: list[Row], marks: dict[Row, str], words: Wor
     given += [keys.text(own[0], "point", True) for own in points if "point" not in down + across and own[0].point]
     header = [*header, "exact"] if has_exact else header
     groups = [keys.text(own[0], across[0], True) for own in columns.values()] if len(across) > 1 else []
-    notes = _notes(settings, rows, marks, list(dict.fromkeys(given)))
+    if "method" not in down + across + fixed or (keys.is_one_method and keys.level(first, "method")[1]):
+        given.append(f"the results are for {listing(dict.fromkeys(words.of('method', r.cell.method) for r in rows))}")
+    notes = _notes(settings, rows, marks, list(dict.fromkeys(given)), words)
     return Table(settings.title or title, header, len(down), body, notes, groups)
 
 
@@ -164,7 +167,7 @@ def _places(settings: Settings, rows: list[Row]) -> tuple[list[str], list[str]]:
     return [name for name in names if name not in across], across
 
 
-def _notes(settings: Settings, rows: list[Row], marks: dict[Row, str], given: list[str]) -> list[str]:
+def _notes(settings: Settings, rows: list[Row], marks: dict[Row, str], given: list[str], words: Words) -> list[str]:
     notes = ["Monte Carlo standard errors are in parentheses."]
     if not settings.mcse:
         errors = grouped((row for row in rows if math.isfinite(row.estimate.mcse)), lambda row: row.measure)
@@ -172,6 +175,9 @@ def _notes(settings: Settings, rows: list[Row], marks: dict[Row, str], given: li
         notes = [f"The largest Monte Carlo standard error is {listing(largest)}."]
     if given:
         notes.append(f"Throughout, {', '.join(given)}.")
+    notes += bases(rows, words)
+    if any(map(ends, rows)):
+        notes.append("A range after the failed share is the rate if none, and if all, of those replicates counted.")
     if any(row.estimate.is_share and row.estimate.value in (0, 1) for row in rows):
         notes.append("A share of 0 or 1 still has an error, because a rare exception may not have turned up.")
     if any(row.estimate.gain for row in rows):
@@ -179,7 +185,7 @@ def _notes(settings: Settings, rows: list[Row], marks: dict[Row, str], given: li
             "A remark such as “variance ÷ 4” marks a value that is as precise as if it had 4 times the replicates."
         )
     if any(row in marks for row in rows):
-        notes.append("Bold marks the best method, and underlining those that are too close to it to tell apart.")
+        notes.append("Bold marks a method that is clearly the best. Underlining marks those that tie for best.")
     return notes + [f"† {sentence(text)}." for text in dict.fromkeys(row.estimate.caution for row in rows) if text]
 
 
@@ -188,9 +194,9 @@ def _exact(row: Row) -> Entry:
 
 
 def _entry(row: Row, mark: str, settings: Settings) -> Entry:
-    estimate, total = row.estimate, row.replicates
-    counts = {"failed": estimate.failed, "left out": row.left_out}
-    remarks = [f"{percent(count / total)} {name}" for name, count in counts.items() if count]
+    estimate, remarks = row.estimate, [failures(row)] if row.estimate.failed else []
+    if row.left_out:
+        remarks.append(f"{percent(row.left_out / row.replicates)} left out")
     if estimate.gain is not None:
         remarks.append(f"variance ÷ {estimate.gain:.3g}".replace("inf", "∞"))
     if row.where != row.applied_where:

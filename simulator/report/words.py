@@ -6,7 +6,7 @@ from typing import Any
 
 from simulator.measure.kinds import KINDS
 from simulator.measure.rows import QUANTITY, Row
-from simulator.values import file_name, text
+from simulator.values import file_name, is_number, text
 
 _NAMES = {"p_value": "p-value"} | {name: kind.words for name, kind in KINDS.items() if kind.words}
 _WHERE = {"finite": "finite values only", "all_succeeded": "where every method succeeded"}
@@ -54,7 +54,7 @@ def evidence(claim: dict[str, Any]) -> str:
     aim = _minus(f"{target:g}") if float(f"{target:.3g}") == target else with_error(target, mcse)[0]
     wanted = f"within {claim['within']:g} of" if claim.get("within") else _RELATIONS[claim.get("relation", "equals")]
     numbers = f"{subject} is {shown} (MCSE {error or 'n/a'}), and should be {wanted} {aim}"
-    return sentence("; ".join(filter(None, [numbers, claim["detail"]]))) + "."
+    return sentence("; ".join(filter(None, [numbers, claim["detail"]]))) + f". {claim.get('caveats', '')}".rstrip()
 
 
 def percent(share: float) -> str:
@@ -82,7 +82,7 @@ class Words:
 
     def of(self, column: str, level: Any) -> str:
         """A level's words. `column.level` among the labels comes first, for a name with two meanings."""
-        return self.labels.get(f"{column}.{level}") or self(level)
+        return self.labels.get(f"{column}.{text(level)}") or self.labels.get(text(level)) or self(level)
 
     def __call__(self, name: Any) -> str:
         if isinstance(name, str):
@@ -106,7 +106,7 @@ class Words:
         if name == "versus":
             return f"against {self.variant(row.rival.method, row.rival.options)}" if row.rival else ""
         if name in ("method", "outcome", "measure") or (name == "element" and isinstance(label, str)):
-            return self(label)
+            return self.of(name, label)
         return self._setting(self.axis(name, row) if name == "point" else name, label)
 
     def where(self, condition: str | None) -> str:
@@ -119,25 +119,26 @@ class Words:
 
     def _setting(self, name: str, label: Any) -> str:
         """A level in words stands alone. A symbol stays short: 'n = 50', not 'sample size n = 50'."""
-        if isinstance(label, str) and (self.of(name, label) != label or re.fullmatch(r"\w+( \w+)+", label)):
-            return self.of(name, label)
-        return f"{name if len(name) <= 2 else self(name)} = {self(label)}"
+        shown = self.of(name, label)
+        if not is_number(label) and (shown != text(label) or re.fullmatch(r"\w+( \w+)+", shown)):
+            return shown
+        return f"{name if len(name) <= 2 else self(name)} = {shown}"
 
     def variant(self, method: str, options: dict[str, Any], alone: bool = False) -> str:
         """A method with its options; where it is the only method, just the options."""
         shown = self.settings(options)
         if not shown:
-            return self(method)
-        return shown if alone else f"{self(method)} ({shown})"
+            return self.of("method", method)
+        return shown if alone else f"{self.of('method', method)} ({shown})"
 
     def quantity(self, row: Row) -> str:
         """What a row measures, such as 'mean of loss' or 'coverage'."""
         kind = row.kind.name
-        outcome = "" if row.outcome in ("estimate", "p_value") and kind != "mean" else self(row.outcome)
+        outcome = "" if row.outcome in ("estimate", "p_value") and kind != "mean" else self.of("outcome", row.outcome)
         if row.kind.title and not row.settings.name:
             return row.kind.title(row, self)
         if row.settings.name or kind in self.labels.keys() - _NAMES.keys() or not outcome:
-            return self(row.measure)
+            return self.of("measure", row.measure)
         if kind == "mean" and row.outcome in self.labels:
             return f"mean {outcome}"
         return f"{self(kind)} {'in' if kind == 'difference' else 'of'} {outcome}"

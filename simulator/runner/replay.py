@@ -60,9 +60,11 @@ class Replay:
 
     def __init__(self, folder: Folder, plan: Plan, method: str | None, replicate: int, levels: dict[str, Any]) -> None:
         self.plan, self.replicate, self.record = plan, replicate, folder.existing_record()
+        stored = {(cell.method, cell.key): cell for cell in sorted(folder.cells(), key=lambda cell: cell.replicates)}
+        _add_searched_levels(plan, [cell for cell in stored.values() if cell.is_added and cell.matches(levels)])
         self.cells = _chosen(plan, method, levels)
-        stored = {(cell.method, cell.key): cell for cell in folder.cells() if not cell.is_added}
-        if any((cell.method, cell.key) not in stored for cell in self.cells):
+        self.cells = [cell for cell in self.cells if not cell.is_added or (cell.method, cell.key) in stored]
+        if not self.cells or any((cell.method, cell.key) not in stored for cell in self.cells):
             raise self._cannot("a data file or a default of the study has changed since the run")
         twins = {cell: stored[cell.method, cell.key] for cell in self.cells}
         self.cells = [replace(cell, shelf=twin.shelf, replicates=twin.replicates) for cell, twin in twins.items()]
@@ -183,10 +185,18 @@ def _of_replicate(outcome: Any, place: int) -> Any:
     return np.asarray(outcome)[place]
 
 
+def _add_searched_levels(plan: Plan, wanted: list[Cell]) -> None:
+    """Plan the cells at the levels of some that a search added."""
+    for factor in {settings.factor for entry in plan.config.measures for settings in entry.values() if settings.factor}:
+        for level in {cell.value(factor) for cell in wanted} - {cell.value(factor) for cell in plan.cells}:
+            for cell in plan.cells:
+                plan.cells_at([cell], factor, lambda _: True, level)
+
+
 def _chosen(plan: Plan, method: str | None, levels: dict[str, Any]) -> list[Cell]:
     if method is not None and method not in plan.functions.methods:
         raise InputError(unknown("method", method, plan.functions.methods))
-    cells = [cell for cell in plan.cells if method in (None, cell.method)]
+    cells = [cell for cell in plan.cells + plan.added if method in (None, cell.method)]
     for name, wanted in levels.items():
         if not any(name in cell.labels for cell in cells):
             raise InputError(unknown("factor or option", name, cells[0].labels))

@@ -1,5 +1,6 @@
 """Read the text of a table's cells as numbers, booleans or missing values."""
 
+import datetime
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -38,6 +39,13 @@ def folded(name: str) -> str:
     return re.sub(r"[\s\0]|\.$", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def as_label(cell: Any) -> Any:
+    """A cell that is no number or text, such as a date, as text."""
+    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
+        return str(cell.date())
+    return cell if cell is None or isinstance(cell, int | float | str) else str(cell)
+
+
 class Spelling:
     """How a file writes its numbers, as some of its cells show.
 
@@ -49,6 +57,7 @@ class Spelling:
         numbers = [_as_number(tidy(cell)) for cell in set(cells) if looks_numeric(cell)]
         clear = [number for number in numbers if not _MAY_BE_THOUSANDS.fullmatch(number)]
         has_commas, has_points = (any(mark in number for number in clear) for mark in ",.")
+        self.is_clear = has_commas != has_points
         self._is_decimal = {
             ",": has_commas and not has_points,
             ".": not has_commas and (has_points or separator != ";"),

@@ -1,6 +1,5 @@
 """Read the binary formats of tables, each through its library, into columns of Python values."""
 
-import warnings
 from collections.abc import Callable
 from decimal import Decimal
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow.parquet as pq
 
-from simulator.errors import InputError, listing
+from simulator.tabular.r_files import read_r
 
 
 def frame_columns(frame: Any) -> tuple[list[str], list[list[Any]]]:
@@ -40,38 +39,27 @@ def _stata(path: Path) -> tuple[list[str], list[list[Any]]]:
         return frame_columns(pd.read_stata(path, convert_categoricals=False))
 
 
-def _r(path: Path) -> tuple[list[str], list[list[Any]]]:
-    import pandas as pd
-    import rdata
-
-    with warnings.catch_warnings(action="ignore"):  # of classes such as tibble, which are read as data frames
-        found = {"": rdata.read_rds(path)} if path.suffix.lower() == ".rds" else rdata.read_rda(path)
-    frames = {name: value for name, value in found.items() if isinstance(value, pd.DataFrame)}
-    if len(frames) != 1:
-        held = f"several data frames ({listing(frames)})" if frames else "no data frame"
-        raise InputError(f"{path} holds {held}. Save the one that you mean with saveRDS.")
-    [frame] = frames.values()
-    return frame_columns(frame.reset_index(drop=True))
-
-
-def sheets(path: Path) -> list[list[list[Any]]]:
-    """The rows of each sheet of a spreadsheet. An error is its text, such as #REF!."""
+def sheets(path: Path) -> dict[str, list[list[Any]]]:
+    """The rows of each sheet of a spreadsheet. An error is its text, such as #REF!, and merged rows repeat a value."""
     from python_calamine import CalamineWorkbook, CellError
 
-    book = CalamineWorkbook.from_path(str(path))
-    found = [
-        book.get_sheet_by_name(name, load_merged_cells=False).to_python(False, preserve_errors=True)
-        for name in book.sheet_names
-    ]
-    return [[[own.value if isinstance(own, CellError) else own for own in row] for row in rows] for rows in found]
+    book, found = CalamineWorkbook.from_path(str(path)), {}
+    for name in book.sheet_names:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")
+        rows: list[list[Any]] = sheet.to_python(False, preserve_errors=True)
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+        found[name] = [[cell.value if isinstance(cell, CellError) else cell for cell in row] for row in rows]
+    return found
 
 
 COLUMN_FORMATS: dict[str, Callable[[Path], tuple[list[str], list[list[Any]]]]] = {
     ".parquet": _parquet,
     ".pq": _parquet,
     ".dta": _stata,
-    ".rds": _r,
-    ".rda": _r,
-    ".rdata": _r,
+    ".rds": read_r,
+    ".rda": read_r,
+    ".rdata": read_r,
 }
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")

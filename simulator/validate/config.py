@@ -44,7 +44,9 @@ def _check_figure_settings(document: Document, drawings: list[str], place: Place
         allowed += ["of", "measure", *kind.axes]
         if kind.has_colours and not kind.colours_methods:
             allowed.append("colour")
-        allowed += ["row", "column", "free", *kind.settings]
+        allowed += ["row", "column", *kind.settings]
+        if "log" in kind.settings and (axes := set(settings.log) - set(kind.log_axes)):
+            raise error((*place, "log"), f"{min(axes)} has categories in a {name} plot. Use `log: {kind.log_axes}`.")
         if "versus" in kind.settings and settings.versus is None:
             raise error(place, "say which method goes on the other axis, with `versus: METHOD`.")
     if refused := sorted(settings.model_fields_set - set(allowed)):

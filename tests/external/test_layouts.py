@@ -31,7 +31,7 @@ def test_a_blank_df_means_a_normal_interval(frame, summarize):
 
 
 def test_limits_p_values_and_a_variance_are_used_as_given(frame, summarize):
-    frame = frame.assign(low=frame.b - 0.1, high=frame.b + 0.3, p=frame.b / 10, v=0.04)
+    frame = frame.assign(low=frame.b - 0.1, high=frame.b + 0.3, p=abs(frame.b) / 10, v=0.04)
     results, own = summarize(frame, truth=0.5, lower="low", upper="high", p_value="p", variance="v"), frame[::2]
     assert row(results, method="A", measure="coverage").value == ((own.low <= 0.5) & (own.high >= 0.5)).mean()
     assert row(results, method="A", measure="rejection").value == (own.p <= 0.05).mean()
@@ -105,3 +105,59 @@ def test_an_ascii_locale_neither_crashes_nor_loses_the_minus_sign(frame, lab):
     done = lab.command("summarize", "table.csv", "--estimate", "b", "--out", "out", env=plain)
     assert done.returncode == 0, done.stderr
     assert " -0." in done.stdout
+
+
+@pytest.mark.skipif(not CASES.is_dir(), reason="needs the sample tables")
+@pytest.mark.parametrize(
+    ("file", "columns", "rows", "values"),
+    [
+        ("numeric-labels.rds", {"by": "scenario"}, "scenario in ('1.1', '1.10')", [0.19052, 9.83667]),
+        ("sheets.xlsx", {"by": "n"}, "n > 0", [0.037487, -0.031885]),
+        ("merged.xlsx", {"by": "n"}, "used == 10", [-0.242921, -0.036499]),
+        ("na-level.rds", {}, "used == 3", [2]),
+        ("matrix-column.rds", {}, "used == 3", [2]),
+        ("results-row-1.rds", {"estimate": "est", "by": "N"}, "N == 10", [0.035540]),
+    ],
+)
+def test_sample_tables_lose_nothing(summarize, file, columns, rows, values):
+    summary = summarize(CASES / file, **columns).summary
+    assert summary.query(f"measure == 'mean' & {rows}").value.tolist() == pytest.approx(values, abs=6e-6)
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "excel"])
+def test_labels_that_look_like_numbers_and_dates_stay_as_they_are(summarize, tmp_path, kind):
+    day = pd.Timestamp("2026-03-01")
+    path = tmp_path / f"table.{'xlsx' if kind == 'excel' else kind}"
+    getattr(pd.DataFrame({"case": ["1.1", "1.10"] * 2, "day": day, "b": [1, 5, 3, 7]}), f"to_{kind}")(path, index=False)
+    means = summarize(path, by=["case", "day"]).summary.query("measure == 'mean'")
+    assert means[["case", "day", "value"]].to_numpy().tolist() == [["1.1", "2026-03-01", 2], ["1.10", "2026-03-01", 6]]
+
+
+def test_scenarios_keep_their_labels_and_refuse_a_row_of_totals(lab):
+    lab.study("case,n\n1.1,5\n1.10,6\n", name="cases.csv")
+    assert lab.run(design="cases.csv").summary.case.unique().tolist() == ["1.1", "1.10"]
+    lab.study("case,n\na,5\nb,6\nTotal,11\n", name="cases.csv")
+    assert "line 4 is a row of totals" in lab.refusal()
+
+
+def test_every_sheet_with_the_columns_is_read_and_merged_cells_are_filled(summarize, tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "table.xlsx") as book:
+        pd.DataFrame({"b": ["is the estimate"]}).to_excel(book, sheet_name="notes", index=False)
+        for n in (10, 20):
+            frame = pd.DataFrame({"n": n, "rep": [0, 1], "b": [n, n + 2]})
+            frame.set_index(["n", "rep"]).to_excel(book, sheet_name=f"n{n}")
+    means = summarize(path, by="n").summary.query("measure == 'mean'")
+    assert means[["n", "value"]].to_numpy().tolist() == [[10, 11], [20, 21]]
+
+
+def test_a_row_of_missing_values_is_a_failed_replicate_unless_rows_have_labels(summarize, tmp_path):
+    (path := tmp_path / "table.csv").write_text("b,se\n,\n1,1\n\n3,1\n,\n")
+    assert row(summarize(path, se="se"), measure="mean")[["value", "failed"]].tolist() == [2, 2]
+    path.write_text("b,method\n1,A\n,\n3,A\n")
+    assert row(summarize(path), measure="mean")[["value", "failed"]].tolist() == [2, 0]
+
+
+def test_the_level_and_the_null_value_can_be_set(frame, summarize):
+    results, z = summarize(frame, se="se", truth=0.4, level=0.8, against=0.3), stats.norm.isf(0.1)
+    assert row(results, method="A", measure="coverage").value == (abs(frame.b[::2] - 0.4) < 0.2 * z).mean()
+    assert row(results, method="A", measure="rejection").value == (abs(frame.b[::2] - 0.3) > 0.2 * z).mean()

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from simulator import InputError
-from simulator.tabular.table import read_matrix, read_table
+from simulator.tabular.read import read_matrix, read_tables
 
 
 @pytest.mark.parametrize(
@@ -62,10 +62,10 @@ def test_an_index_that_pandas_stored_is_a_column_only_if_it_has_a_name(tmp_path)
     frame.iloc[[2, 0, 1]].to_parquet(path)
     assert read_matrix(path).tolist() == [[3, 0.3], [1, 0.1], [2, 0.2]]
     frame.rename_axis("rep").to_parquet(path)
-    assert read_table(path, ["a"]).values("rep") == [0, 1, 2]
+    assert read_tables(path, ["a"])[0].values("rep") == [0, 1, 2]
 
 
 def test_an_error_in_a_spreadsheet_is_not_a_missing_value(tmp_path):
     pd.DataFrame({"a": [1, "#DIV/0!"], "b": [1, 2]}).to_excel(path := tmp_path / "x.xlsx", index=False)
     with pytest.raises(InputError, match="row 3: a is '#DIV/0!'"):
-        read_table(path, ["a"]).numbers("a")
+        read_tables(path, ["a"])[0].numbers("a")

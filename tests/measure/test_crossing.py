@@ -1,3 +1,4 @@
+import re
 import runpy
 
 import numpy as np
@@ -95,3 +96,62 @@ def test_a_crossing_of_calibrated_power_adds_its_nulls(lab):
     results = lab.run(**T_TEST | {"design": {"n": [10, 200], "shift": [0, 0.5]}}, replicates=4000, measures=measures)
     assert mcses(row(results, measure="needed_n"), 63.77) < 4
     assert row(results, measure="needed_n").mcse < 3
+
+
+@pytest.mark.long
+def test_intervals_hold_the_roots_of_random_curves(tmp_path):
+    assert abs(BENCHMARK["random_searches"](tmp_path, 200, seed=1).holds.mean() - 0.95) < 3 * np.sqrt(0.95 * 0.05 / 200)
+
+
+SHAPES = """
+    import numpy as np
+    from scipy.special import ndtr
+
+    CURVES = {
+        "power": lambda x: ndtr(0.4 * x**0.5 - 1.96),
+        "plateau": lambda x: np.interp(x, [1, 20, 80, 100], [0, 0.8, 0.8, 1]),
+    }
+
+    def generate(rng, batch, x, shape="power", fails_if_odd=False):
+        assert not (fails_if_odd and x % 2), "odd"
+        return rng.random(batch) < CURVES[shape](x)
+
+    def mean(data):
+        return {"hit": data}
+"""
+
+
+def test_the_search_narrows_in_on_a_steep_curve(lab):
+    lab.study(
+        "def generate(rng, batch, x: float, copy): return rng.exponential(1 / x, batch)\ndef mean(data): return data"
+    )
+    summary = lab.run(
+        replicates=2000, design={"x": [0.02, 10], "copy": list(range(20))}, measures=of_mean(1.25)
+    ).summary
+    rows = summary[summary.measure == "crossing"]
+    assert abs(np.log(((rows.value - 0.8) / rows.mcse).pow(2).mean())) < 3 * np.sqrt(2 / 20)
+
+
+def test_the_search_finds_the_levels_that_exclude_allows(lab):
+    lab.study(SHAPES)
+    results = lab.run(replicates=4000, design={"x": [10, 200]}, exclude="x % 10 != 0", measures=of_mean(0.8))
+    assert mcses(row(results, measure="crossing"), 49.06) < 4
+    assert row(results, measure="crossing").mcse < 1.5
+
+
+def test_levels_that_fail_are_stepped_round_reported_and_can_be_replayed(lab):
+    lab.study(SHAPES)
+    results = lab.run(replicates=2000, design={"x": [10, 200], "fails_if_odd": True}, measures=of_mean(0.8))
+    assert mcses(row(results, measure="crossing"), 49.06) < 4
+    assert row(results, measure="crossing").failed > 0
+    assert any("`step: 2`" in note for note in results.record["notes"])
+    with pytest.raises(AssertionError, match="odd"):
+        results.replay("mean", 0, x=re.search(r" x=(\d+)", results.record["troubles"][0]["replay"])[1])
+
+
+def test_a_plateau_gets_an_interval_that_spans_it(lab):
+    lab.study(SHAPES)
+    results = lab.run(replicates=4000, design={"x": [1, 100], "shape": "plateau"}, measures=of_mean(0.8))
+    found = row(results, measure="crossing")
+    assert found.mc_low < 20 < 80 < found.mc_high
+    assert "stays at the value" in found.mcse_caution

@@ -60,13 +60,13 @@ def test_latex_tables_compile(awkward, tmp_path):
     assert b"Overfull" not in done.stdout
 
 
-def test_the_best_method_is_marked_with_those_that_cannot_be_told_from_it(lab):
+def test_methods_that_tie_for_best_are_marked_alike(lab):
     methods = ["mean", {"noisy": {"scale": [0, 0.05, 1]}}]
     results = lab.run(report=True, replicates=20_000, methods=methods, measures=[{"mse": {"truth": 0}}], figures=[])
-    [line] = [line for line in next(results.path.glob("tables/*.tex")).read_text().splitlines() if "textbf" in line]
+    [line] = [line for line in next(results.path.glob("tables/*.tex")).read_text().splitlines() if "underline{" in line]
     # The third is worse by about one MCSE; only pairing tells it apart.
     marks = [("textbf" in cell, "underline" in cell) for cell in line.split("&")]
-    assert marks == [(True, False), (False, True), (False, False), (False, False)]
+    assert marks == [(False, True), (False, True), (False, False), (False, False)]
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")

@@ -14,6 +14,10 @@ from simulator.measure.sample import Inputs, Sample
 from simulator.study.function import Function
 
 TRIED = 4096  # replicates, to see what a function does with columns
+ELEMENTS_CURE = (
+    "A measure gets the replicates of one element at a time, so it needs no `axis`. To combine the elements, derive "
+    "an outcome, as in `derived: {familywise: any(p_value <= 0.05)}`, and take its mean."
+)
 _REDUCERS = {"max", "min", "amax", "amin", "sum", "prod", "mean", "median", "average", "norm", "std", "var", "ptp"}
 
 
@@ -44,6 +48,23 @@ def is_statistic(function: Function, samples: list[tuple[dict[str, Any], Sample]
     if shape not in ((), np.shape(columns.varying()[0])):
         raise Mistake(f"{function.name} must return one number, but its result has the shape {shape}.")
     return shape == ()
+
+
+def spans_elements(function: Function, levels: dict[str, Any], sample: Sample) -> bool:
+    """Whether a statistic takes its last axis for the elements: it then changes if the replicates stand in a column."""
+    inputs = sample.chunk(0, min(sample.size, TRIED)).inputs
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        flat, upright, backwards = (
+            call(function, levels, inputs.map(arrange))
+            for arrange in (np.copy, lambda x: x[:, None].copy(), lambda x: x[::-1, None].copy())
+        )
+        if np.ndim(upright):
+            return np.shape(upright) == np.shape(inputs.varying()[0]) and np.size(upright) > 1
+        is_order_free = np.isclose(upright, backwards) and np.isclose(
+            upright, call(function, levels, inputs.map(lambda x: np.roll(x, len(x) // 3)[:, None]))
+        )
+        return bool(is_order_free and not np.isclose(flat, upright))
+    return False
 
 
 def _reduces_a_list(function: Function) -> bool:
