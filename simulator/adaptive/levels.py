@@ -110,7 +110,7 @@ def _rule_out_a_plateau(crossing: Crossing, goal: Goal) -> Wishes:
     x, reach, wanted = crossing.x, crossing.around.reach(crossing.x), {}
     for side in crossing.around.sides:
         doubtful = [point for point in side if 0.3 * reach <= abs(point.x - x) <= 0.8 * reach]
-        if any(point.side(goal.target, 2) for point in doubtful):
+        if any(point.side(goal.target, 3) for point in doubtful):
             doubtful = []
         if crossing.plateau:
             doubtful = list(takewhile(lambda point: not point.side(goal.target), side))

@@ -22,7 +22,8 @@ _USUAL = {"alpha": 0.05, "level": 0.95}
 class InputFinder:
     """The inputs of one entry of `measures`. `base` is the measure that is taken of each method."""
 
-    def __init__(self, catalog: Catalog, base: Kind, settings: Measure) -> None:
+    def __init__(self, catalog: Catalog, base: Kind, settings: Measure, has_default_outcome: bool) -> None:
+        self.has_default_outcome = has_default_outcome
         self.catalog, self.base, self.settings, self.given = catalog, base, settings, settings.model_fields_set
         self.roles = {
             method: roles_of(name for name, kind in types.items() if kind != pa.string())
@@ -51,7 +52,7 @@ class InputFinder:
 
     def outcome_for(self, cell: Cell, outcome: str) -> str:
         """The outcome of a cell's method that stands for that of the rows."""
-        if self.settings.of or self.base.function or outcome not in ("estimate", "p_value"):
+        if not self.has_default_outcome:
             return outcome
         p_value = self._p_value(cell.method) if self._may_use_p_values() else None
         return p_value or self.roles[cell.method].get("estimate", "estimate")
@@ -69,6 +70,8 @@ class InputFinder:
         inputs = {name: self._quantity(cell, name, lead) for name in names if name != "of"}
         if "of" in names:
             inputs["of"] = self.column(cell, outcome, lead, self.base.counts_values)
+        if "test" in self.base.inputs and names == ["of"] and outcome == "estimate":
+            inputs["of"] = inputs["of"]._replace(compute=_as_p_values, sources=(inputs["of"],))  # type: ignore[union-attr]
         if not any(isinstance(value, Column) for value in inputs.values()):
             raise Mistake("every input is a constant. Name an outcome.")
         return inputs
@@ -189,7 +192,7 @@ class InputFinder:
         value = self.catalog.matched(self._written(cell, setting), lead, f"`{setting}`", is_from_config=True)
         if isinstance(value, str) and value in self.catalog.outcomes:
             return self.column(cell, value, lead)
-        if setting not in self.given and value == setting and any(setting in roles for roles in self.roles.values()):
+        if setting == value == "se" and setting not in self.given and setting not in self.catalog.parameters:
             raise Lacks(setting)
         if isinstance(value, str):
             expression = self._expression(setting, value)
@@ -211,10 +214,13 @@ class InputFinder:
                 expression = Expression(f"`{written}`" if written in self.catalog.parameters else written)
                 self.catalog.check_names(expression)
             except ExpressionError as error:
-                if setting == "se" and setting not in self.given:
-                    cure = "Return `se`, or `lower` and `upper`, or for a test `p_value`; or name them here."
-                    raise Mistake(f"no method returns a standard error or limits. {cure}") from None
                 message = f"set `{setting}` to a number, a factor, an outcome or an expression: {error}"
                 raise Mistake(message, setting if setting in self.given else None) from None
             self._expressions[written] = expression
         return self._expressions[written]
+
+
+def _as_p_values(values: np.ndarray) -> np.ndarray:
+    if np.any((values < 0) | (values > 1)):
+        raise Mistake("the values are not between 0 and 1, so they are no p-values. Return `p_value`, `se` or limits.")
+    return values

@@ -19,7 +19,7 @@ import numpy as np
 from simulator.measure import calibrated, counting, crossing
 from simulator.measure.delta import Formula
 from simulator.measure.estimate import Undefined
-from simulator.measure.rows import FormulaMaker, Kind, Mean, Mistake
+from simulator.measure.rows import FormulaMaker, Kind, Mean
 from simulator.measure.sample import Inputs
 
 KINDS: dict[str, Kind] = {}
@@ -224,8 +224,6 @@ def width(level: float, mean: Mean) -> Formula:
 def rejection(alpha: float, mean: Mean) -> Formula:
     def rejected(x: Inputs) -> Any:
         if "against" not in x:
-            if np.any((x["of"] < 0) | (x["of"] > 1 + 1e-9)):
-                raise Mistake("the values are not between 0 and 1, so they are no p-values. Return `se`, or limits.")
             return x["of"] <= alpha
         lower, upper = limits(x, 1 - alpha)
         return (lower > x["against"]) | (upper < x["against"])

@@ -67,7 +67,8 @@ class Request:
         self.kind = kind_of(name, settings, experiment.study)
         self.base = base_of(self.kind, settings, experiment.study)
         self.conditions = grouped(self.cells, lambda cell: cell.condition)
-        self.finder = InputFinder(catalog, self.base, settings)
+        names_outcomes = settings.of or self.base.function or self.kind.name in OF_EVERY_OUTCOME
+        self.finder = InputFinder(catalog, self.base, settings, has_default_outcome=not names_outcomes)
 
     def rows(self, earlier: list[Row]) -> list[Row]:
         """The measure's rows. `earlier` has those of other measures, which a measure of measures is made from."""
@@ -164,6 +165,9 @@ class Request:
             raise Mistake(unknown(f"element of {name}", picked, known), "of")
         if rows or lacking is None:
             return rows
+        if lacking == "se" and not any("se" in roles for roles in self.finder.roles.values()):
+            cure = "Return `se`, or `lower` and `upper`, or for a test `p_value`; or name them here."
+            raise Mistake(f"no method returns a standard error. {cure}")
         if lacking in self.catalog.outcomes or any(lacking in roles for roles in self.finder.roles.values()):
             raise Mistake(f"no method returns both '{outcome}' and '{lacking}'.")
         message = unknown("outcome", lacking, self.catalog.outcomes)

@@ -9,7 +9,7 @@ from pylatexenc.latexencode import unicode_to_latex
 # What LaTeX itself can set, besides ASCII. Some letters need another encoding of its fonts.
 LATIN = "".join(map(chr, range(0xA1, 0x17F))).replace("ŉ", "")
 GREEK = "αβγδεζηθικλμνξοπρστυφχψωςϑϕϵΑΒΓΔΕΖΗΘΙΚΛΜΝΞΟΠΡΣΤΥΦΧΨΩ"
-SYMBOLS = "–—‘’“”†‡•…‰′€™←↑→↓↔⇒⇔∀∂∃∅∇∈∉∏∑−∓∗∘√∝∞∧∨∩∪∫∼≃≅≈≠≡≤≥≪≫⊂⊃⊆⊇⊕⊗⊥⋅ℓ"
+SYMBOLS = "–—‘’“”†‡•…‰′€™←↑→↓↔⇒⇔∀∂∃∇∈∉∏∑−∓∗∘√∝∞∧∨∩∪∫∼≃≅≈≠≡≤≥≪≫⊂⊃⊆⊇⊕⊗⊥⋅ℓ"
 NEED_T1 = "«»ÐÞðþĄąĐđĘęĮįŊŋŲų"
 _ACCENTS = {"\u0302": "hat", "\u0303": "tilde", "\u0304": "bar", "\u0305": "bar", "\u0307": "dot"}  # as in β̂
 _SCRIPTS = {"<sub>": "textsubscript", "<super>": "textsuperscript"}

@@ -19,7 +19,7 @@ def test_a_tie_is_not_passed_off_as_a_win(lab):
 
 def test_likely_slips_are_pointed_out(lab):
     source = VECTORISED.replace("rng.normal(shift, 1, (batch, n))", "np.ones((batch, n))")
-    lab.study(source, "def typo(data):\n    return {'est': data[:, 0]}")
+    lab.study(source, "def typo(data):\n    return {'guess': data[:, 0]}")
     notes = " ".join(lab.run(methods=["mean", "typo"], measures=[{"bias": {"truth": 0}}]).record["notes"])
-    assert "No measure uses typo, which returns est." in notes
+    assert "No measure uses typo, which returns guess." in notes
     assert "Every replicate gave the same outcomes" in notes

@@ -114,7 +114,10 @@ def test_results_in_format_2_open_whole(lab):
     assert list(table) == ["n", "replicate", "estimate.a", "estimate.b", "error.a", "error.b"]
     assert row(results, n=5, element="b", measure="mse").value == pytest.approx((table["error.b"] ** 2).mean())
     assert mcses(row(results, measure="crossing", element="a"), 10) < 4
-    pd.testing.assert_frame_equal(lab.rebuild("copy").summary, before["the summary"])
+    stored, rebuilt = before["the summary"], lab.rebuild("copy").summary
+    is_crossing = stored.measure == "crossing"  # which is read from the stored levels by today's fit
+    pd.testing.assert_frame_equal(rebuilt[~is_crossing], stored[~is_crossing])
+    assert (abs(rebuilt.value - stored.value) < stored.mcse)[is_crossing].all()
 
 
 def test_a_newer_format_is_refused(lab):
