@@ -12,7 +12,6 @@ import numpy as np
 
 from _criteria import Array, outcomes
 from _least_squares import shared
-from simulator import models
 
 
 class Binomial:
@@ -81,6 +80,8 @@ class Glm:
     @cached_property
     def kernels(self) -> Array:
         """Σ yη - b(η) at each fit, and its expectation: (2, models, batch)."""
+        from simulator import models  # here, so that workers load numba only if they fit
+
         family, (batch, n) = FAMILIES[self.family], self.y.shape
         mean, kernels = family.mean(self.eta), np.empty((2, len(self.basis) + 1, batch))
         for k in range(len(self.basis) + 1):

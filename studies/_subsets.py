@@ -8,7 +8,6 @@ import numpy as np
 from _criteria import Array, Criterion, fixed_bias
 from _glm import FAMILIES, Glm, kernel
 from _least_squares import LeastSquares, fitted_loglik, shared
-from simulator import models
 
 Candidates: TypeAlias = Literal["subsets", "nested"]
 
@@ -86,6 +85,8 @@ def _least_squares(data: LeastSquares, rows: slice, candidates: Models, bias: Ar
 
 
 def _glms(data: Glm, rows: slice, candidates: Models, bias: Array, is_averaged: bool) -> Combined:
+    from simulator import models  # here, so that workers load numba only if they fit
+
     x, y = candidates.x, data.y[rows]
     estimates, errors = np.zeros((2, len(y), *candidates.kept.shape))
     for model, kept in enumerate(candidates.kept):

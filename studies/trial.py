@@ -1,5 +1,5 @@
 """A trial with two arms is analysed by regression, with or without adjustment for covariates and clusters. Every method
-returns the estimate, se, df and p_value of the arm's coefficient.
+returns the estimate, se, df and p_value of the arm's coefficient, and the failure of a fit that lacks one.
 
 The linear predictor is baseline + effect × arm + covariate_effect × the sum of the covariates + the cluster's effect.
 """
@@ -10,7 +10,7 @@ import numpy as np
 from annotated_types import Ge, Gt, Lt
 
 from simulator import models
-from simulator.models.sandwich import Se
+from simulator.models import Se
 
 Array: TypeAlias = np.ndarray
 Response: TypeAlias = Literal["normal", "skewed", "binary", "count", "survival"]
@@ -151,4 +151,5 @@ def _groups(data: Trial, se_type: Se) -> Array | None:
 
 def _arm(fit: models.Fit, column: int) -> dict[str, Array]:
     arm = fit.column(column)
-    return {"estimate": arm.estimate, "se": arm.se, "df": arm.df, "p_value": arm.p_value}
+    outcomes = {"estimate": arm.estimate, "se": arm.se, "df": arm.df, "p_value": arm.p_value}
+    return outcomes | {"failure": arm.failure} if np.isnan(arm.se).any() else outcomes

@@ -1,5 +1,7 @@
 """Total the errors and warnings of a run: by method and message, and within that by condition."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,6 +13,9 @@ from simulator.plan.cells import Cell
 from simulator.store.index import Index
 from simulator.store.parts import GROUP_ROWS, Incident
 from simulator.values import describe, grouped
+
+FAILURE = "failure"  # the outcome in which a method may say why it gave no value
+MAX_REASONS = 20
 
 
 @dataclass(kw_only=True)
@@ -38,33 +43,41 @@ def incident_totals(index: Index, cells: list[Cell]) -> list[IncidentTotal]:
     return sorted(found.values(), key=lambda total: (total.first.kind, -total.count))
 
 
-def missing_totals(rows: list[Row], reader: Reader) -> list[IncidentTotal]:
-    """For each method, the replicates that raised no error, and yet left a measure without its input."""
-    found: dict[str, IncidentTotal] = {}
-    for cell, alike in grouped((row for row in rows if row.estimate.failed), lambda row: row.cell).items():
-        worst = max(alike, key=lambda row: row.estimate.failed)
-        columns = [column for column in worst.inputs.varying() if column.cell is cell]
-        count, first, name = _missing(cell, columns, reader) if columns else (0, 0, "")
-        if count:
-            message = f"'{name}' is NaN or None"
+def missing_totals(cells: list[Cell], rows: list[Row], reader: Reader) -> list[IncidentTotal]:
+    """The replicates without an error that name a `failure`, or that left a measure without its input."""
+    found: dict[tuple[str, str], IncidentTotal] = {}
+    by_cell = grouped((row for row in rows if row.estimate.failed), lambda row: row.cell)
+    for cell in cells:
+        worst = max(by_cell.get(cell, []), key=lambda row: row.estimate.failed, default=None)
+        columns = [column for column in worst.inputs.varying() if column.cell is cell] if worst else []
+        for message, replicates in _missing(cell, columns, reader):
             incident = Incident("missing", message, message, "")
-            total = found.setdefault(cell.method, IncidentTotal(first=incident, cell=cell, replicate=first))
-            total.count += count
-            total.conditions[describe(cell.labels) or "the only condition"] = count
+            total = IncidentTotal(first=incident, cell=cell, replicate=int(replicates[0]))
+            total, condition = found.setdefault((cell.method, message), total), describe(cell.labels)
+            total.count += len(replicates)
+            condition = condition or "the only condition"
+            total.conditions[condition] = total.conditions.get(condition, 0) + len(replicates)
     return list(found.values())
 
 
-def _missing(cell: Cell, columns: list[Column], reader: Reader) -> tuple[int, int, str]:
-    """How many replicates lack a column without an error, the first of them, and what it lacks."""
+def _missing(cell: Cell, columns: list[Column], reader: Reader) -> Iterator[tuple[str, np.ndarray]]:
+    """Some replicates at a time, with why they lack a value."""
+    has_reasons = any((seen.outcome, seen.kind) == (FAILURE, "str") for seen in reader.index.outcome_types(cell))
+    if not (columns or has_reasons):
+        return
     errors = [span for incident, ranges in reader.index.incidents(cell) if incident.kind == "error" for span in ranges]
-    count, first, name = 0, 0, ""
     for start in range(0, cell.replicates, GROUP_ROWS):
-        values = [reader.read(column, start, min(start + GROUP_ROWS, cell.replicates)) for column in columns]
-        is_missing = np.array([x != x for x in values])
+        stop = min(start + GROUP_ROWS, cell.replicates)
+        is_open, masks = np.ones(stop - start, bool), {}
         for begin, end in errors:
-            is_missing[:, max(0, begin - start) : max(0, end - start)] = False
-        places = np.flatnonzero(is_missing.any(axis=0))
-        if len(places) and not count:
-            first, name = start + int(places[0]), columns[is_missing[:, places[0]].argmax()].outcome
-        count += len(places)
-    return count, first, name
+            is_open[max(0, begin - start) : max(0, end - start)] = False
+        if has_reasons:
+            reasons = reader.read(Column(cell, FAILURE), start, stop)
+            commonest = Counter(reasons[(reasons == reasons) & (reasons != "")].tolist()).most_common(MAX_REASONS)
+            masks = {reason: reasons == reason for reason, _ in commonest}
+        for column in columns:
+            masks[f"'{column.outcome}' is NaN or None"] = (values := reader.read(column, start, stop)) != values
+        for message, mask in masks.items():
+            if (mask & is_open).any():
+                yield message, start + np.flatnonzero(mask & is_open)
+                is_open &= ~mask

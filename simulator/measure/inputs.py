@@ -71,7 +71,8 @@ class InputFinder:
         if "of" in names:
             inputs["of"] = self.column(cell, outcome, lead, self.base.counts_values)
         if "test" in self.base.inputs and names == ["of"] and outcome == "estimate":
-            inputs["of"] = inputs["of"]._replace(compute=_as_p_values, sources=(inputs["of"],))  # type: ignore[union-attr]
+            bare = self.column(cell, outcome, lead)
+            inputs["of"] = bare._replace(compute=_as_p_values, sources=(bare,))
         if not any(isinstance(value, Column) for value in inputs.values()):
             raise Mistake("every input is a constant. Name an outcome.")
         return inputs

@@ -79,7 +79,7 @@ def _write_summary(
     outputs.write("summary.parquet", summary_parquet(columns))
     incidents = incident_totals(reader.index, [*experiment.cells, *experiment.added])
     if record.origin != "table":
-        incidents += missing_totals(summary.rows, reader)
+        incidents += missing_totals([*experiment.cells, *experiment.added], summary.rows, reader)
     words = Words(experiment.config.labels)
     verdicts = claims.judge(experiment.config.claims, summary.rows, claim_wording(summary.rows, words))
     return replace(

@@ -33,9 +33,9 @@ def largest_block(bytes_each: int) -> int:
     return min(LARGEST_BLOCK, 1 << (fitting.bit_length() - 1))
 
 
-def generator(stream: str, block: int | str) -> np.random.Generator:
+def generator(stream: str, block: int | str, kind: type[np.random.Generator] = np.random.Generator) -> Any:
     """The generator of the block that starts at this replicate."""
-    return np.random.Generator(np.random.SFC64(Seed(f"{stream}:{block}")))  # type: ignore[arg-type]
+    return kind(np.random.SFC64(Seed(f"{stream}:{block}")))  # type: ignore[arg-type]
 
 
 class Stream:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from simulator.errors import is_near, listing
 from simulator.measure.catalog import Catalog
 from simulator.measure.claims import MIN_REPLICATES
-from simulator.measure.incidents import IncidentTotal
+from simulator.measure.incidents import FAILURE, IncidentTotal
 from simulator.measure.request import OF_EVERY_OUTCOME
 from simulator.measure.rows import Row
 from simulator.measure.summary import Summary
@@ -121,7 +121,7 @@ def _misspelt_outcomes(rows: list[Row], catalog: Catalog) -> Iterator[str]:
 
 def _text_without_a_mean(rows: list[Row], catalog: Catalog) -> Iterator[str]:
     if any(row.kind.name in OF_EVERY_OUTCOME and not row.settings.of for row in rows):
-        measured = {row.outcome for row in rows}
+        measured = {row.outcome for row in rows} | {FAILURE}
         for method, types in catalog.types.items():
             if texts := [f"'{name}'" for name, kind in types.items() if kind == pa.string() and name not in measured]:
                 cure = "Return numbers, or count the values with `frequency`."

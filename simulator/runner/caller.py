@@ -29,6 +29,8 @@ class Caller:
     lessons, it does all.
     """
 
+    generator_class = np.random.Generator  # for blocks. A long run sets a quicker one, which gives the same numbers
+
     def __init__(self, loaded: Loaded, generation: Generation, lessons: Lessons | None = None) -> None:
         self.loaded, self.key, self.lessons = loaded, generation.prepare_key, lessons
         self.context = contextvars.copy_context()  # with NumPy's error settings as `prepare` leaves them
@@ -40,6 +42,7 @@ class Caller:
             prepared = generation.prepare and self.context.run(BoundCall(generation.prepare, self).call, 0, 1, 0)
             self.filters = [rule for rule in warnings.filters if rule not in before]  # the warning filters that it adds
         self.seconds = time.perf_counter() - began
+        self.words_each = 0  # that a replicate draws from `rng`, once `largest_block` has looked
         self._hold(prepared)
 
     def _hold(self, prepared: Any) -> None:
@@ -98,6 +101,7 @@ class Caller:
                 fixed.update(map(np.shape, arrays(value)) if cached_properties(type(value)) else ())
         values = sum(math.prod(shape) for shape in map(np.shape, arrays(data)) if shape not in fixed)
         words = words_drawn(generate.arguments["rng"]) if generate.takes_rng else 0
+        self.words_each = words // 2
         largest = largest_block(8 * max(values, words) // 2)
         return min(largest, FIRST_BLOCK) if has_failed else largest
 
@@ -110,7 +114,11 @@ class BoundCall:
         self.arguments, self.last = dict(call.arguments), call.replicates - 1
         self.takes_rng, self.takes_batch, self.takes_replicate = map(call.takes, ("rng", "batch", "replicate"))
         self.is_vectorised = call.is_vectorised
-        self._generator = partial(generator, call.stream) if call.is_vectorised else Stream(call.stream).generator
+        self._generator = (
+            partial(generator, call.stream, kind=Caller.generator_class)
+            if call.is_vectorised
+            else Stream(call.stream).generator
+        )
         self.copied = {
             name: Copies(level, shared=caller.loaded.constants)
             for name, level in call.arguments.items()

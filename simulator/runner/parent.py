@@ -26,6 +26,8 @@ def main(address: str, owner: int, libraries: list[str]) -> NoReturn:
         may_fork = sys.platform == "linux" and os.environ.get("SIMULATOR_START_METHOD") != "spawn"
         if may_fork:
             import_libraries(["joblib", *libraries])
+            if any(name.startswith("simulator.models") for name in libraries):
+                import_libraries(["scipy.special", "simulator.models.kernels.cached"])
         gc.freeze()
         gc.enable()
         connection = listener.accept()

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from simulator.errors import InputError, RunError, user_traceback
+from simulator.models import batch
 from simulator.plan.calls import Call
 from simulator.runner.batches import simulation_class
 from simulator.runner.caller import Caller
@@ -29,6 +30,7 @@ from simulator.study.recorder import Recorder
 from simulator.values import describe, leaves
 
 TRIAL_BLOCK = 7  # unlikely to equal another dimension of the data, so a wrong axis shows
+DRAWS_FOR_NUMBA, DRAWS_WITH_NUMBA = 1e8, 1e7  # that repay importing it; and loading one more function
 
 # A process that a method starts imports the study by this file.
 _STUB = """\
@@ -93,6 +95,7 @@ class Session:
         sys.path += [str(folder), source.code.folder]
         if source.timeout:
             sys.meta_path.insert(0, self)  # type: ignore[arg-type]
+        batch.while_loading = self._untimed
         self._serials = itertools.count(1)
         self._caller: Caller | None = None
         self._largest: dict[str, int] = {}
@@ -150,6 +153,23 @@ class Session:
             where = describe(work.analyses[0].cell.levels) or "the only condition"
             raise RunError(f"prepare failed at {where}.\n{user_traceback(error)}") from None
         return self._caller
+
+    def expect(self, replicates: float) -> None:
+        """Hear how many replicates are left for this worker, and have numba draw normals if that will pay."""
+        least = DRAWS_WITH_NUMBA if "simulator.models.compiling" in sys.modules else DRAWS_FOR_NUMBA
+        if self._caller and self._caller.words_each * replicates > least:
+            from simulator.models.normals import quick_generator
+
+            Caller.generator_class = quick_generator()
+
+    @contextmanager
+    def _untimed(self) -> Iterator[None]:
+        """Stop the call's clock, and then restart it."""
+        if position := position_in(self.memory):
+            self._announcer(position.work)(*position._replace(limit=math.inf)[2:])
+        yield
+        if position:
+            self._announcer(position.work)(*position[2:])
 
     def _announcer(self, index: int) -> Announce:
         return partial(POSITION.pack_into, self.memory, 0, next(self._serials), index)

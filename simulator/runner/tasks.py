@@ -70,8 +70,12 @@ class Destination(NamedTuple):
     scratch: Path | None  # without this folder, the parts are sent back
 
 
-def compute(session: Session, works: list[Work], seconds: float, destination: Destination) -> Done:
-    """Work for about this long at most, and write a part for each method and setting of its options."""
+def compute(session: Session, works: list[Work], seconds: float, left: float, destination: Destination) -> Done:
+    """Work for about this long at most, and write a part for each method and setting of its options.
+
+    `left` is about how many replicates each worker has before it.
+    """
+    session.expect(left)
     computed: list[Rows] = []
     progress: list[Progress] = []
     deadline, room = time.perf_counter() + seconds, MAX_BYTES
