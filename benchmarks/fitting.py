@@ -1,19 +1,20 @@
 """The benchmarks of simulator.models, which bench.py runs."""
 
 import importlib.util
+import statistics
 import time
 import warnings
 
 import numpy as np
 
-from timing import has_r_package, run, script, side_by_side
+from timing import has_r_package, run, script, side_by_side, timed
 
 TRIAL = {"effect": 0.3, "covariates": 3, "covariate_effect": 0.1, "allocation": "random"}
 AGAINST_MCPOWER = {
-    "linear": (1_000_000, {"n": 200}),
-    "logistic": (600_000, {"n": 200, "response": "binary", "baseline": -0.85}),
-    "poisson": (300_000, {"n": 200, "response": "count", "baseline": 0.69}),
-    "mixed": (350_000, {"clusters": 30, "icc": 0.15}),
+    "linear": {"n": 200},
+    "logistic": {"n": 200, "response": "binary", "baseline": -0.85},
+    "poisson": {"n": 200, "response": "count", "baseline": 0.69},
+    "mixed": {"clusters": 30, "icc": 0.15},
 }
 
 
@@ -22,14 +23,23 @@ def _trial(method, replicates, design):
 
 
 def mcpower():
-    for method, (count, design) in AGAINST_MCPOWER.items() if importlib.util.find_spec("mcpower") else ():
+    """Each has as many replicates as take MCPower about 15 s. A first run of ours fills the cache of kernels."""
+    ratios = []
+    for method, design in AGAINST_MCPOWER.items() if importlib.util.find_spec("mcpower") else ():
+        timed(_trial(method, 100_000, design))
+        empty, some = (timed(script("mcpower_script.py", method, count)).seconds for count in (100, 100_000))
+        count = int(round(15 * 100_000 / (some - empty), -4))
         theirs, ours = side_by_side(script("mcpower_script.py", method, count), _trial(method, count, design), rounds=1)
-        yield f"{method}: {ours} against {theirs}: {theirs.seconds / ours.seconds:.2f}x"
+        ratios.append(theirs.seconds / ours.seconds)
+        yield f"{method}, {count:,}: {ours} against {theirs}: {ratios[-1]:.2f}x"
+    if ratios:
+        yield f"geometric mean: {statistics.geometric_mean(ratios):.2f}x"
 
 
 def cox():
     design = {"n": 300, "response": "survival", "covariates": 2, "covariate_effect": 0.2, "baseline": -1.61}
     for name, count in {"coxph": 8000, "coxph.fit": 80_000}.items() if has_r_package("survival") else ():
+        timed(_trial("cox", 100, design))
         theirs, ours = side_by_side(
             script("cox.R", name, count), _trial("cox", count, design | {"follow_up": 5}), rounds=1
         )
@@ -44,8 +54,8 @@ def sizes():
     from simulator import models
 
     rng = np.random.default_rng(1)
-    for n, columns in ((20, 2), (200, 2), (200, 30), (20_000, 2), (20_000, 30)):
-        batch, groups = max(1, min(128, 2**17 // (n * columns))), np.arange(n) * min(n // 4, 50) // n
+    for n, columns, most in ((200, 5, 1), (20, 2, 128), (200, 2, 128), (200, 30, 128), (20_000, 2, 1), (20_000, 30, 1)):
+        batch, groups = min(most, 2**17 // (n * columns) + 1), np.arange(n) * min(n // 4, 50) // n
         x = rng.normal(size=(batch, n, columns))
         x[..., 0] = 1
         y, times = (
@@ -60,8 +70,12 @@ def sizes():
             "mixed": ((models.mixed, x, y, groups), (sm.MixedLM, y[0], x[0], groups)),
             "cox": ((models.cox, x[..., 1:], times, ones), (sm.PHReg, times[0], x[0, :, 1:])),
         }
-        ratios = [f"{name} {_seconds(_other, *b) * batch / _seconds(*a):.1f}x" for name, (a, b) in pairs.items()]
-        yield f"n = {n}, {columns} columns: {', '.join(ratios)}"
+        ratios = []
+        for name, ((fit, *data), theirs) in pairs.items():
+            data = [values[0] if batch == 1 and np.ndim(values) > 1 else values for values in data]
+            ours = _seconds(fit, *data) / batch
+            ratios.append(f"{name} {_seconds(_other, *theirs) / ours:.1f}x ({1e6 * ours:.0f} µs)")
+        yield f"n = {n}, {columns} columns, {batch} at once: {', '.join(ratios)}"
 
 
 def _other(model, *data):
@@ -71,7 +85,7 @@ def _other(model, *data):
 
 def _seconds(function, *arguments):
     taken = []
-    while len(taken) < 5 and sum(taken) < 0.5:
+    while len(taken) < 2 or (len(taken) < 50 and sum(taken) < 0.5):
         began = time.perf_counter()
         function(*arguments)
         taken.append(time.perf_counter() - began)

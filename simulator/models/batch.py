@@ -73,20 +73,22 @@ def fit_batch(
     if x.ndim not in (2, 3) or 0 in x.shape:
         raise ValueError(f"x must be (batch, n, columns) or (n, columns), but its shape is {x.shape}.")
     has_batch, (n, columns) = x.ndim == 3 or np.ndim(settings) == 2, x.shape[-2:]
-    x, arrays = x if x.ndim == 3 else x[None], []
+    x, arrays = np.ascontiguousarray((x if x.ndim == 3 else x[None]).mT), []
     batch = max(len(x), len(options))
     for name, values in zip(names, rows, strict=True):
         if values is None:
             arrays.append(_ABSENT)
             continue
         has_batch |= values.ndim == 2
-        arrays.append(values if values.ndim == 2 else np.full((1, n), values) if values.ndim == 0 else values[None])
+        each = np.full(n, values) if values.ndim == 0 else np.ascontiguousarray(values)
+        arrays.append(each if each.ndim == 2 else each[None])
         if arrays[-1].shape[1:] != (n,) or (batch > 1 and len(arrays[-1]) not in (1, batch)) or not values.size:
             raise ValueError(f"x has {batch} × {n} rows, so {name} cannot have the shape {values.shape}.")
         batch = max(batch, len(arrays[-1]))
     if len(options) not in (1, batch) or len(x) not in (1, batch):
         raise ValueError(f"There are {len(x)} replicates, but {len(options)} values of a setting.")
-    order = _NO_ORDER if arrays[-1] is _ABSENT else arrays[-1].argsort(axis=1)
+    key = arrays[-1]
+    order = _NO_ORDER if key is _ABSENT or (key[:, 1:] >= key[:, :-1]).all() else key.argsort(axis=1)
     by_column, scalars = np.empty((3, batch, columns)), np.empty((4, batch))
     matrices = np.empty((1 + (model == "mixed"), batch, columns, columns))
     failures = np.zeros((batch, columns), np.int8)

@@ -43,9 +43,14 @@ def compiled(function: Callable[..., Any], **options: Any) -> Any:
         numba.config.CACHE_DIR = usual  # type: ignore[attr-defined]
 
 
-def kernel(function: Callable[..., Any], fastmath: frozenset[str] = FREE_ORDER) -> Any:
-    """As `compiled`, for a function that only compiled code calls. That halves the time of compiling."""
-    return compiled(function, fastmath=set(fastmath), no_cpython_wrapper=True)
+def kernel(function: Callable[..., Any], fastmath: frozenset[str] = FREE_ORDER, **options: Any) -> Any:
+    """As `compiled`, for a function that only compiled code calls. That saves a third of the time of compiling."""
+    return compiled(function, fastmath=set(fastmath), no_cpython_wrapper=True, **options)
+
+
+def loops(function: Callable[..., Any], fastmath: frozenset[str] = FREE_ORDER) -> Any:
+    """As `kernel`, for one that neither makes nor returns an array. It then counts no references, which is quicker."""
+    return kernel(function, fastmath, _nrt=False)
 
 
 def is_cached(name: str) -> bool:

@@ -7,7 +7,7 @@ import pickle
 import sys
 import time
 from collections.abc import Container, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -158,9 +158,10 @@ class Session:
         """Hear how many replicates are left for this worker, and have numba draw normals if that will pay."""
         least = DRAWS_WITH_NUMBA if "simulator.models.compiling" in sys.modules else DRAWS_FOR_NUMBA
         if self._caller and self._caller.words_each * replicates > least:
-            from simulator.models.normals import quick_generator
+            with suppress(ImportError):  # it takes its tables from inside numba
+                from simulator.models.normals import quick_generator
 
-            Caller.generator_class = quick_generator()
+                Caller.generator_class = quick_generator()
 
     @contextmanager
     def _untimed(self) -> Iterator[None]:

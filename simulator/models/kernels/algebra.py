@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from simulator.models.compiling import kernel
+from simulator.models.compiling import kernel, loops
 
 Array = np.ndarray
 
 
-@kernel
+@loops
 def dot(first: Array, second: Array) -> float:
     """The sum of the products."""
     total = 0.0
@@ -16,7 +16,7 @@ def dot(first: Array, second: Array) -> float:
     return total
 
 
-@kernel
+@loops
 def times(matrix: Array, vector: Array, out: Array) -> None:
     """A matrix times a vector; for x, X'v."""
     for j in range(len(matrix)):
@@ -26,7 +26,7 @@ def times(matrix: Array, vector: Array, out: Array) -> None:
         out[j] = total
 
 
-@kernel
+@loops
 def predict(x: Array, coefficients: Array, offset: Array, out: Array) -> None:
     """The linear predictor. The offset may be empty."""
     for i in range(len(out)):
@@ -37,7 +37,7 @@ def predict(x: Array, coefficients: Array, offset: Array, out: Array) -> None:
             out[i] += coefficient * x[j, i]
 
 
-@kernel
+@loops
 def weighted_gram(x: Array, weights: Array, out: Array) -> None:
     """X'WX. Each pass gives three entries, which saves reading the rows again."""
     last = len(x) - 1
@@ -55,7 +55,7 @@ def weighted_gram(x: Array, weights: Array, out: Array) -> None:
             out[j, k] = out[k, j] = a
 
 
-@kernel
+@loops
 def invert(matrix: Array, pivots: Array) -> None:
     """Invert a positive definite matrix in place, by Gauss-Jordan steps.
 
@@ -94,7 +94,7 @@ def sandwich(outer: Array, inner: Array) -> Array:
     return product(product(outer, inner), outer)
 
 
-@kernel
+@loops
 def quadratic(matrix: Array, vector: Array) -> float:
     """v'Av."""
     total = 0.0
@@ -104,7 +104,7 @@ def quadratic(matrix: Array, vector: Array) -> float:
     return total
 
 
-@kernel
+@loops
 def scale(matrix: Array, factor: float) -> None:
     """Multiply a matrix in place."""
     for j in range(len(matrix)):

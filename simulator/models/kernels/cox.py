@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from simulator.models.compiling import kernel
+from simulator.models.compiling import kernel, loops
 from simulator.models.kernels.algebra import dot, filled, predict, times, weighted_gram, zeros
 from simulator.models.kernels.design import Rows, conditioned, report
 from simulator.models.kernels.elementary import exp, log
@@ -39,7 +39,7 @@ def fit(rows: Rows, result: Result) -> None:
     report(design, newton.point, newton.covariance, np.inf, result)
 
 
-@kernel
+@loops
 def _centre(rows: Rows) -> None:
     """A constant column becomes exactly 0, since the baseline hazard takes its place."""
     for column in rows.x:
@@ -111,7 +111,7 @@ def _derivatives(x: Array, event: Array, starts: Array, eta: Array, at_risk: Arr
             newton.information[j, k] -= squares[j, k]
 
 
-@kernel
+@loops
 def _of_events(x: Array, event: Array, risk: Array, start: int, stop: int, sums: Array) -> float:
     """The risk of the events among some rows. `sums` gets that of risk × x."""
     total = 0.0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulator.models.compiling import kernel
+from simulator.models.compiling import kernel, loops
 from simulator.models.kernels.algebra import corner, filled, invert, sandwich, times, weighted_gram, zeros
 from simulator.models.kernels.result import INFINITE, NO_ROWS, NO_SE, REDUNDANT, Result
 
@@ -41,13 +41,23 @@ def complete_rows(
     x: Array, y: Array, weights: Array, offset: Array, trials: Array, key: Array, order: Array, b: int
 ) -> tuple[Rows, int]:
     """The rows of replicate b that have all their values and some weight, and why there are none to fit."""
-    given, order, n = x[b % len(x)], order[b % len(order)], x.shape[1]
-    columns = np.empty((x.shape[2], n))
-    for j in range(len(columns)):
-        _take(given[:, j], order, columns[j])
-    weight = _taken(weights, b, order) if weights.shape[1] else filled(n, 1.0)
-    others = _taken(offset, b, order), _taken(trials, b, order), _taken(key, b, order)
-    rows = Rows(columns, _taken(y, b, order), weight, others[0], others[1], others[2])
+    columns, n = x.shape[1:]
+    copy, given = np.empty((columns + 5, n)), x[b % len(x)]
+    for j in range(columns):
+        _take(given, j, order, b, copy, j)
+    for j, values in enumerate((y, weights, offset, trials, key)):
+        _take(values, b % len(values), order, b, copy, columns + j)
+    for i in range(n - weights.shape[1]):
+        copy[columns + 1, i] = 1.0
+    rest = copy[columns:]
+    rows = Rows(
+        copy[:columns],
+        rest[0],
+        rest[1],
+        rest[2, : offset.shape[1]],
+        rest[3, : trials.shape[1]],
+        rest[4, : key.shape[1]],
+    )
     if _is_complete(rows):
         return rows, 0
     rows = _without_gaps(rows)
@@ -56,39 +66,32 @@ def complete_rows(
     return rows, 0 if _is_complete(rows) else INFINITE
 
 
-@kernel
-def _take(values: Array, order: Array, out: Array) -> None:
-    if len(order):
-        for i in range(len(out)):
-            out[i] = values[np.uintp(order[i])]
+@loops
+def _take(values: Array, row: int, order: Array, b: int, out: Array, place: int) -> None:
+    if order.shape[1]:
+        for i in range(values.shape[1]):
+            out[place, i] = values[row, np.uintp(order[b % len(order), i])]
     else:
-        for i in range(len(out)):
-            out[i] = values[i]
+        for i in range(values.shape[1]):
+            out[place, i] = values[row, i]
 
 
-@kernel
-def _taken(values: Array, b: int, order: Array) -> Array:
-    out = np.empty(values.shape[1])
-    _take(values[b % len(values)], order, out)
-    return out
-
-
-@kernel
+@loops
 def _is_complete(rows: Rows) -> bool:
     """Whether every value is finite, but that a time may be infinite, and every row has some weight."""
-    faults = 0
+    nothing, faults = 0.0, 0  # 0 times a number that is not finite is NaN
     for j in range(len(rows.x)):
         for i in range(len(rows.y)):
-            faults += not abs(rows.x[j, i]) < np.inf
+            nothing += 0 * rows.x[j, i]
     for values in (rows.y, rows.offset):
         for i in range(len(values)):
-            faults += not abs(values[i]) < np.inf
+            nothing += 0 * values[i]
     for values in (rows.weights, rows.trials):
         for i in range(len(values)):
             faults += not (values[i] > 0) & (values[i] < np.inf)
     for i in range(len(rows.key)):
         faults += rows.key[i] != rows.key[i]
-    return faults == 0
+    return nothing == 0 and faults == 0
 
 
 @kernel
@@ -152,7 +155,7 @@ def _orthonormal(rows: Rows, gram: Array) -> Design:
     return Design(rows, corner(q, rank, n), identity, corner(identity, rank, rank), corner(back, columns, rank))
 
 
-@kernel
+@loops
 def _weighted_dot(first: Array, second: Array, weights: Array) -> float:
     total = 0.0
     for i in range(len(weights)):

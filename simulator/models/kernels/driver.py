@@ -15,8 +15,8 @@ OLS, GLM, FIRTH, MIXED, COX, WEIBULL, PENALISED = range(len(MODELS))
 
 
 def _given(dimensions: int, kind: Any = types.float64) -> Any:
-    """The type of an array in any layout, so that one compilation serves all callers."""
-    return types.Array(kind, dimensions, "A", readonly=True)
+    """The type of an array that may be read-only, so that one compilation serves all callers."""
+    return types.Array(kind, dimensions, "C", readonly=True)
 
 
 _SIGNATURE = (

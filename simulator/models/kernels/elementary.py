@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from simulator.models.compiling import kernel
+from simulator.models.compiling import loops
 
 Array = np.ndarray
 
@@ -40,4 +40,4 @@ def _log(values: Array) -> None:
         values[i] = np.int32(k) * _LOG_2 + s * total
 
 
-exp, log = kernel(_exp, _IN_ORDER), kernel(_log, _IN_ORDER)
+exp, log = loops(_exp, _IN_ORDER), loops(_log, _IN_ORDER)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from simulator.models.compiling import kernel
+from simulator.models.compiling import kernel, loops
 from simulator.models.kernels.design import Rows
 from simulator.models.kernels.elementary import exp, log
 
@@ -14,7 +14,7 @@ GAUSSIAN, BINOMIAL, POISSON = range(3)
 _LOG_FACTORIALS = np.array([math.lgamma(k + 1) for k in range(256)])
 
 
-@kernel
+@loops
 def moments(family: int, rows: Rows, eta: Array, scores: Array, variances: Array) -> None:
     """Each row's weighted residual and weighted variance, at a linear predictor."""
     y, weights, trials = rows.y, rows.weights, rows.trials
@@ -80,6 +80,6 @@ def loglik(family: int, rows: Rows, eta: Array) -> float:
     return total
 
 
-@kernel
+@loops
 def _log_factorial(x: float) -> float:
     return _LOG_FACTORIALS[int(x)] if x < len(_LOG_FACTORIALS) and x == int(x) else math.lgamma(x + 1)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulator.models.compiling import kernel
+from simulator.models.compiling import kernel, loops
 from simulator.models.kernels.algebra import (
     corner,
     dot,
@@ -26,10 +26,10 @@ from simulator.models.kernels.algebra import (
     sandwich,
     scale,
     times,
+    weighted_gram,
 )
 from simulator.models.kernels.design import Design, as_given, regress, report
 from simulator.models.kernels.result import LOGLIK, NO_GROUP_VARIANCE, NO_RESIDUAL_VARIANCE, Result, fail
-from simulator.models.kernels.robust import cluster_sums
 
 Array = np.ndarray
 
@@ -97,7 +97,7 @@ def fit(design: Design, settings: Array, result: Result) -> None:
     result.scalars[1], result.scalars[2], result.scalars[RESIDUAL_DF] = variance, ratio * variance, groups.df
 
 
-@kernel
+@loops
 def _log_determinant(back: Array) -> float:
     """Of the change of columns, in which each new column is last used by the given one that it was made from."""
     total = 0.0
@@ -112,29 +112,31 @@ def _log_determinant(back: Array) -> float:
 @kernel
 def _groups(design: Design, ordinary: Array, is_reml: bool) -> Groups:
     x, rows, p = design.x, design.rows, len(design.x)
-    residuals = np.empty((1, len(rows.y)))
-    predict(x, ordinary, rows.offset, residuals[0])
-    for i in range(len(rows.y)):
-        residuals[0, i] = rows.y[i] - residuals[0, i]
-    of_x, of_y = cluster_sums(x, rows.weights, rows.key), cluster_sums(residuals, rows.weights, rows.key)
-    members = cluster_sums(rows.weights.reshape(1, -1), rows.weights, rows.key)[0]
-    sizes, counts, s = np.empty(len(members)), filled(len(members), 0.0), np.empty(p + 1)
-    between = np.empty((min(len(members), int(math.sqrt(2 * len(rows.y))) + 1), p + 1, p + 1))  # sizes add up to n
-    kinds, largest = 0, 0.0
-    for group, size in enumerate(members):
-        kind = 0
-        while kind < kinds and sizes[kind] != size:
-            kind += 1
-        kinds, sizes[kind], largest = max(kinds, kind + 1), size, max(largest, size)
-        for j in range(p + 1):
-            s[j] = of_x[j, group] if j < p else of_y[0, group]
-        for j in range(p + 1):
-            for k in range(p + 1):
-                between[kind, j, k] = (between[kind, j, k] if counts[kind] else 0.0) + s[j] * s[k] * (1 / size)
-        counts[kind] += 1
+    n, residuals = len(rows.y), np.empty(len(rows.y))
+    predict(x, ordinary, rows.offset, residuals)
+    for i in range(n):
+        residuals[i] = rows.y[i] - residuals[i]
+    room, members = np.empty((p + 1, n)), np.empty(n)
+    count = _sum_groups(x, residuals, rows.key, room, members)
+    sums, shares, s = corner(room, p + 1, count), np.empty(count), np.empty(p + 1)
+    most = min(count, int(math.sqrt(2 * n)) + 1)  # different sizes add up to at most n
+    between = np.empty((most, p + 1, p + 1))
+    sizes, counts, kinds, largest = np.empty(most), filled(most, 0.0), 0, 0.0
+    for group in range(count):
+        size = members[group]
+        if size == 0:  # it has been taken with an earlier one
+            continue
+        for other in range(count):
+            shares[other] = 0.0
+            if members[other] == size:
+                shares[other], members[other] = 1 / size, 0.0
+                counts[kinds] += 1
+        weighted_gram(sums, shares, between[kinds])
+        sizes[kinds], largest = size, max(largest, size)
+        kinds += 1
     within = np.empty((p + 1, p + 1))
-    times(x, residuals[0], s)
-    s[p] = dot(residuals[0], residuals[0])
+    times(x, residuals, s)
+    s[p] = dot(residuals, residuals)
     for j in range(p + 1):
         for k in range(p + 1):
             within[j, k] = design.gram[j, k] if max(j, k) < p else s[min(j, k)]
@@ -142,6 +144,21 @@ def _groups(design: Design, ordinary: Array, is_reml: bool) -> Groups:
                 within[j, k] -= between[kind, j, k]
     df = float(len(rows.y) - (p if is_reml else 0))
     return Groups(within, between, sizes[:kinds], counts[:kinds], largest, df, is_reml)
+
+
+@loops
+def _sum_groups(x: Array, residuals: Array, key: Array, sums: Array, members: Array) -> int:
+    """Fill in each group's s and m. Returns the number of groups."""
+    count = 0
+    for i in range(len(key)):
+        is_new = i == 0 or key[i] != key[i - 1]
+        count += is_new
+        group = np.uintp(count - 1)
+        members[group] = 1 if is_new else members[group] + 1
+        for j in range(len(x)):
+            sums[j, group] = x[j, i] if is_new else sums[j, group] + x[j, i]
+        sums[len(x), group] = residuals[i] if is_new else sums[len(x), group] + residuals[i]
+    return count
 
 
 @kernel
@@ -184,7 +201,7 @@ def _refined(groups: Groups, u: float, low: float, high: float) -> tuple[float, 
     return u, at
 
 
-@kernel
+@loops
 def _combine(groups: Groups, ratio: float, order: int, out: Array) -> None:
     """A(r) for the order 0, minus its derivative for 1, and its second derivative for 2."""
     for j in range(len(out)):
@@ -199,7 +216,7 @@ def _combine(groups: Groups, ratio: float, order: int, out: Array) -> None:
                 out[j, k] += factor * groups.between[kind, j, k]
 
 
-@kernel
+@loops
 def _deviance(groups: Groups, u: float, work: Array) -> tuple[float, float]:
     """The deviance, and its part ν log q."""
     ratio, p, rest = math.expm1(u) / groups.largest, len(work) - 1, 0.0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulator.models.compiling import kernel
+from simulator.models.compiling import kernel, loops
 from simulator.models.kernels.algebra import corner, dot, filled, invert, quadratic, times, zeros
 from simulator.models.kernels.design import Design, as_given
 from simulator.models.kernels.result import DIVERGES, NO_CONVERGENCE, Result, fail
@@ -44,7 +44,7 @@ def begin(start: Array, gram: Array) -> Newton:
     return Newton(start, score, np.empty((p, p)), zeros(p, p), np.empty((p, p)), step, gram, pivots, filled(4, 0.0))
 
 
-@kernel
+@loops
 def advance(newton: Newton, settled: float) -> bool:
     """Take a step, or half of the last one back if that went too far. Returns whether to go on."""
     point, score, information, covariance, earlier, step, gram, pivots, state = newton

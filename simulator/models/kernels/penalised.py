@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from simulator.models.compiling import kernel
+from simulator.models.compiling import kernel, loops
 from simulator.models.kernels import families
 from simulator.models.kernels.algebra import dot, filled, invert, predict, times, weighted_gram
 from simulator.models.kernels.design import Rows
@@ -90,7 +90,7 @@ def _minimise_quadratic(hessian: Array, gradient: Array, lasso: Array, beta: Arr
     return False
 
 
-@kernel
+@loops
 def _is_minimum(gradient: Array, lasso: Array, beta: Array) -> bool:
     """Whether no coordinate that is 0 would gain by leaving it."""
     for j in range(len(beta)):  # noqa: SIM110 (numba has no generators)
@@ -99,7 +99,7 @@ def _is_minimum(gradient: Array, lasso: Array, beta: Array) -> bool:
     return True
 
 
-@kernel
+@loops
 def _move(hessian: Array, gradient: Array, beta: Array, j: int, new: float) -> None:
     change, beta[j] = new - beta[j], new
     for k in range(len(beta) if change else 0):

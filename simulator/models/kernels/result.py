@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulator.models.compiling import kernel
+from simulator.models.compiling import loops
 from simulator.models.fit import Failure
 
 Array = np.ndarray
@@ -26,14 +26,14 @@ class Result(NamedTuple):
     failures: Array  # of each coefficient
 
 
-@kernel
+@loops
 def fail(result: Result, failure: int) -> None:
     """Mark the whole fit as failed."""
     for j in range(len(result.failures)):
         result.failures[j] = failure
 
 
-@kernel
+@loops
 def blank_failures(result: Result) -> None:
     """Fill in the SEs, and put NaN wherever a value has failed."""
     failures, columns = result.failures, len(result.failures)
