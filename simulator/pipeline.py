@@ -182,7 +182,7 @@ class Stages:
         """Compute a sample of new work again. If it differs, compute everything plainly; if it still does, refuse."""
         if self.previous and self.previous.parts_hash == parts_hash(self.index):
             return
-        self.log.step("Checking a sample")
+        self.log.step("Computing a few replicates again, as a check")
         if mismatches := self._mismatches():
             self._set_work_aside(mismatches)
             self.compute_missing_work()

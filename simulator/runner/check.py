@@ -92,8 +92,8 @@ class Checker:
         names = [f"'{name}' of {method}" for method, noisy in self.noisy.items() for name in sorted(noisy)]
         if not names:
             return []
-        cause = "as timings and draws from a generator without a seed do"
-        return [f"These outcomes differ on every try, {cause}, so the seed does not repeat them: {listing(names, 8)}."]
+        cause = "Timings do that, and so does default_rng() without a seed; to repeat such draws, take `rng`"
+        return [f"These outcomes are valid, but differ on every try: {listing(names, 8)}. {cause}."]
 
 
 def _varying(pairs: list[tuple[Rows, Rows]], tolerance: float) -> set[str]:

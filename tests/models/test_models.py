@@ -14,8 +14,8 @@ DATA = runpy.run_path(str(HERE / "data.py"))
 table, fit = DATA["table"], DATA["fit"]
 REFERENCE = json.loads((HERE / "reference.json").read_text())
 MODELS = [name for name in REFERENCE["plain"] if not name.startswith("penalised")]
-QUICK = ["ols", "weighted_ols"]  # each further kernel takes seconds to compile
-LONG = sorted({name.partition(" ")[0] for name in REFERENCE["plain"]} - set(QUICK))
+
+pytestmark = pytest.mark.long  # on a new machine each kernel takes seconds to compile
 
 
 def stacked(frames):
@@ -23,7 +23,7 @@ def stacked(frames):
 
 
 @pytest.mark.parametrize("case", REFERENCE)
-@pytest.mark.parametrize("model", QUICK + [pytest.param(name, marks=pytest.mark.long) for name in LONG])
+@pytest.mark.parametrize("model", sorted({name.partition(" ")[0] for name in REFERENCE["plain"]}))
 def test_fits_agree_with_r(model, case):
     for variant, expected in REFERENCE[case].items():
         if variant.partition(" ")[0] == model:
@@ -34,7 +34,6 @@ def test_fits_agree_with_r(model, case):
                 np.testing.assert_allclose(value, values, tolerance, 1e-12, err_msg=f"{variant} {name}")
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("seed", range(1, 9))
 def test_fits_agree_with_statsmodels(seed):
     d = table("ties", seed, n=30 * seed)
@@ -54,7 +53,6 @@ def test_fits_agree_with_statsmodels(seed):
         assert found.loglik == pytest.approx(other.llf)
 
 
-@pytest.mark.long_after_first
 @pytest.mark.parametrize("model", REFERENCE["plain"])
 def test_a_replicate_does_not_depend_on_its_batch_and_a_bad_one_says_why(model):
     frames = [table(case, 3) for case in REFERENCE]
@@ -69,7 +67,6 @@ def test_a_replicate_does_not_depend_on_its_batch_and_a_bad_one_says_why(model):
             np.testing.assert_array_equal(getattr(together, name)[i], getattr(alone, name))
 
 
-@pytest.mark.long_after_first
 @pytest.mark.parametrize("model", MODELS)
 def test_replicates_may_share_their_columns(model):
     first = table("plain")
@@ -78,7 +75,6 @@ def test_replicates_may_share_their_columns(model):
     np.testing.assert_array_equal(fit(model, stacked(frames) | shared).se, fit(model, stacked(frames)).se)
 
 
-@pytest.mark.long_after_first
 @pytest.mark.parametrize("model", MODELS)
 def test_an_empty_or_redundant_column_is_nan_alone(model):
     d = table("plain")
@@ -92,7 +88,6 @@ def test_an_empty_or_redundant_column_is_nan_alone(model):
         np.testing.assert_allclose(fits[0].se[:2], sm.OLS(d.y, sm.add_constant(d.a)).fit().bse)
 
 
-@pytest.mark.long_after_first
 @pytest.mark.parametrize("model", MODELS)
 def test_dropped_rows_equal_deleted_rows_however_they_are_marked(model):
     d = table("plain")
