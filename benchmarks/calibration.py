@@ -61,6 +61,10 @@ def ratios(folder, studies, replicates=1000):
         power = [{"rejection": {"name": name, "calibrate": {"shift": -1}}}]
         rows = _run(folder, studies, replicates, [-1, 0], ["first"], measures=power, common=common)
         found.append(rows[rows["shift"] == 0])
+    for name, common in (("across", []), ("across, common numbers", ["shift"])):
+        across = [{"coverage": {"truth": "1 + shift"}}, {"across": {"name": name, "of": "coverage", "over": "shift"}}]
+        rows = _run(folder, studies, replicates, [-1, 0, 0.25], ["first"], measures=across, common=common)
+        found.append(rows[rows.measure == name])
     rows = pd.concat(found)
     pointed = rows.measure.isin(["quantile", "frequency"])
     rows["measure"] += rows.point.map(" {:g}".format).where(pointed, "")

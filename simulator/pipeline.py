@@ -12,7 +12,7 @@ from simulator.config.document import Document
 from simulator.errors import Mistakes, listing
 from simulator.measure.reader import Reader, reading
 from simulator.outputs.drawings import bind_drawing
-from simulator.outputs.write import Report, write_outputs
+from simulator.outputs.write import Report, retitle, write_outputs
 from simulator.plan.cells import Cell
 from simulator.plan.plan import Plan
 from simulator.report.choose import Drawing
@@ -59,7 +59,8 @@ def run(document: Document, folder: Folder, pool: Pool, options: Options, log: L
     with folder.locked(options.shard), stages.dispatcher.naming_interrupted_calls():
         stages.find_reusable_work()
         if stages.is_up_to_date():
-            log.say("Nothing has changed: reusing the stored results.")
+            changed = "Only the title or the description" if retitle(folder, plan.config, document) else "Nothing"
+            log.say(f"{changed} has changed: reusing the stored results.")
             return plan.study
         stages.try_new_methods()
         stages.compute_missing_work()

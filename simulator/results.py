@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from simulator.errors import InputError, unknown
+from simulator.measure.digest import digest
 from simulator.measure.reader import Reader, reading
 from simulator.measure.rows import Row, unmatched
 from simulator.measure.summary import summarise
@@ -158,10 +159,10 @@ class Results:
         import pandas as pd
 
         with self._asking(tables=[settings]) as (experiment, rows, _, _):
-            if not (found := tables(experiment.config, rows, {})):
+            if not (found := tables(experiment.config, rows)):
                 raise InputError(f"There is no such table: {unmatched(rows, experiment.config.tables[0])}")
         [table] = found
-        frame = pd.DataFrame([list(map(str, line)) for line in table.body], columns=table.header)
+        frame = pd.DataFrame([[entry.text for entry in line] for line in table.body], columns=table.header)
         frame.attrs = {"title": table.title, "notes": table.notes}
         return frame.set_index(table.header[: table.keys]) if table.keys else frame
 
@@ -176,16 +177,23 @@ class Results:
             The matplotlib Figure, to change and save.
         """
         from simulator.report.figures import draw_figure
+        from simulator.report.fitting import fit_text
         from simulator.report.style import styled
 
         changes = {"figures": [{kind: settings}]} if isinstance(kind, str) else {}
         with self._asking(**changes) as (experiment, rows, reader, hooks), styled(experiment):
-            layouts, number = figures_of(experiment, reader.catalog, rows), 1 if isinstance(kind, str) else kind
+            layouts, number = (
+                figures_of(experiment, reader.catalog, rows, digest(rows, reader)),
+                1 if isinstance(kind, str) else kind,
+            )
             if not 1 <= number <= len(layouts):
                 raise InputError(f"The report's figures are numbered from 1 to {len(layouts)}.")
             drawn = draw_figure(
                 layouts[number - 1], experiment.config, Palette(layouts), reader, partial(bind_drawing, hooks)
             )
+            if drawn.figure:
+                fit_text(drawn.figure)
+                drawn.figure.set_layout_engine("constrained")
         if drawn.figure is None:
             raise InputError(drawn.caption)
         return drawn.figure

@@ -51,6 +51,8 @@ def search(
             precise = set(select(rows, plan.config.precision)) if plan.config.precision else set()
             for row in rows:
                 cells_at = partial(plan.cells_at, row.sources[0].cells(), row.settings.factor or "", is_possible)
+                if row.sources[0].sources:  # an average over conditions is read between the levels that it has
+                    cells_at = partial(plan.cells_at, [], "", is_possible)
                 latest[_key(row)] = row, (goal := _goal(plan, row, row in precise, cells_at))
                 if cells := _step(plan, row, goal, cells_at, raised):
                     needed.update(cell.id for cell in chain(cells, *(source.cells() for source in row.sources)))

@@ -50,6 +50,8 @@ def _grid_or_table() -> BeforeValidator:
 
 Names = Annotated[list[str], _many(str)]
 Probabilities = Annotated[list[Probability], Field(min_length=1), _many(float)]
+Range = Annotated[list[float], Field(min_length=2, max_length=2)]
+Limits = Annotated[list[Annotated[float, Field(allow_inf_nan=False)] | None], Field(min_length=2, max_length=2)]
 
 
 class Model(BaseModel):
@@ -90,6 +92,10 @@ class Measure(Model):
     factor: str | None = Field(default=None, description="The factor whose level `crossing` finds")
     value: Annotated[list[float], _many(float)] = Field(default=[], description="What `crossing` looks for")
     step: float | None = Field(default=None, gt=0, description="The spacing of the levels that `crossing` may add")
+    over: Names = Field(
+        default=[], description="The factors, or `element`, that `across` averages over; by default all"
+    )
+    between: Range = Field(default=[], description="The values that `across` counts as acceptable")
     calibrate: dict[str, Any] = Field(
         default={}, description="The levels at which `rejection` finds its critical value"
     )
@@ -134,6 +140,7 @@ class Figure(Selection):
     x: str | None = None
     y: str | None = None
     colour: str | None = None
+    dash: str | None = None
     row: str | None = None
     column: str | None = None
     at: dict[str, Any] = Field(default={}, description="Show one level of each of these, this one if the design has it")
@@ -143,6 +150,10 @@ class Figure(Selection):
     )
     versus: str | dict[str, Any] | None = Field(default=None, description="The method on the other axis")
     free: bool = Field(default=False, description="Give each panel its own scale of values")
+    xlim: Limits = Field(default=[], description="The ends of the axis; null leaves one open")
+    ylim: Limits = Field(default=[], description="The ends of the axis; null leaves one open")
+    band: Range = Field(default=[], description="A range of values to shade")
+    intervals: bool = Field(default=True, description="Draw the Monte Carlo intervals")
     xlabel: str | None = None
     ylabel: str | None = None
 
@@ -215,6 +226,9 @@ class Config(Model):
     measures: list[Annotated[dict[str, Measure], _entries(Measure)]] = Field(
         default=[{"mean": Measure()}], min_length=1
     )
+    benchmark: Annotated[list[str | dict[str, Any]], _many(str | dict[str, Any])] = Field(
+        default=[], description="Methods, or settings of options, that are shown but not ranked"
+    )
     precision: Precision | None = None
     timeout: float | None = Field(default=None, gt=0, description="Seconds for one replicate of one method")
     common: Names = Field(default=[], description="Factors whose levels share their random numbers")
@@ -281,7 +295,7 @@ def _mistake(document: Document, place: Place, errors: list[Any]) -> InputError:
         return document.error(location, unknown("key", key, model.model_fields))
     if error["type"] == "missing":
         return document.error(location[:-1], f"'{key}' is missing. Add a line `{key}: ...`.")
-    if error["type"] == "too_short":
+    if error["type"] == "too_short" and not error["input"]:
         return document.error(location, "this is empty. List at least one entry.")
     rule = str(error["ctx"]["error"]) if error["type"] == "value_error" else f"this should be {wanted(errors)}"
     shown = "nothing" if error["input"] is None else f"{error['input']!r:.80}"

@@ -5,12 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from simulator.config.model import Selection
 from simulator.errors import unknown
 from simulator.measure.curve import Crossing, Point, find_crossing
 from simulator.measure.estimate import Estimate
 from simulator.measure.reader import Reader
-from simulator.measure.rows import Kind, Mistake, Row, select
+from simulator.measure.rows import Kind, Mistake, Row, source_rows, summarising
 from simulator.values import grouped, is_number, plain, text
 
 SEVERAL = "the curve crosses the value more than once, and only the first crossing is given"
@@ -23,11 +22,7 @@ def _rows_from(blank: Row, rows: list[Row]) -> list[Row]:
     settings, factor = blank.settings, blank.settings.factor
     if factor is None or not settings.value:
         raise Mistake("give `factor` and `value`, as in {of: power, factor: n, value: 0.8}.")
-    chosen = select(rows, Selection(of=settings.of, measure=[settings.measure] if settings.measure else []))
-    if len({row.measure for row in chosen}) != 1:
-        names = dict.fromkeys(row.measure for row in rows)
-        raise Mistake(f"`of` must name one measure: {unknown('measure', ', '.join(settings.of), names)}")
-    chosen = [row for row in chosen if row.cell.labels.get(factor) is not None]
+    chosen = [row for row in source_rows(blank, rows) if row.cell.labels.get(factor) is not None]
     if not chosen or not all(is_number(row.cell.value(factor)) for row in chosen):
         names = {name: None for row in rows for name in row.cell.labels if is_number(row.cell.value(name))}
         raise Mistake(unknown("numeric factor", factor, names), "factor")
@@ -37,29 +32,12 @@ def _rows_from(blank: Row, rows: list[Row]) -> list[Row]:
         first = series[0]
         if first.cell.is_added:
             continue  # it was only computed for the sake of another series
-        configured = [row.cell for row in series if not row.cell.is_added]
-        varying = {name for name in first.cell.labels if len({repr(cell.label(name)) for cell in configured}) > 1}
-        levels, options = (
-            {name: None if name in {factor, *varying} else label for name, label in labels.items()}
-            for labels in (first.cell.levels, first.cell.options)
-        )
+        row = summarising(blank, series, [factor])
         for target in map(plain, settings.value):
             point = first.point
             if len(settings.value) > 1:
                 point = f"{text(target)} at {text(point)}" if has_points else target
-            found.append(
-                replace(
-                    blank,
-                    cell=replace(first.cell, levels=levels, options=options, exact={}),
-                    base=first.base,
-                    settings=settings.model_copy(update={"value": [target]}),
-                    outcome=first.outcome,
-                    point=point,
-                    element=first.element,
-                    rival=first.rival,
-                    sources=series,
-                )
-            )
+            found.append(replace(row, settings=settings.model_copy(update={"value": [target]}), point=point))
     return found
 
 
@@ -109,8 +87,8 @@ def _caution(crossing: Crossing) -> str | None:
     return next((estimate.caution for estimate in estimates if estimate.caution and 3 * estimate.used > most), None)
 
 
-def _title(row: Row, words: Callable[[Any], str]) -> str:
-    return f"{words(row.settings.factor)} at which {words(row.sources[0].measure)} reaches its target"
+def _title(row: Row, words: Callable[[Any], str], source: str) -> str:
+    return f"{words(row.settings.factor)} at which {source} reaches its target"
 
 
 KIND = Kind(

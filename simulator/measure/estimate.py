@@ -50,6 +50,7 @@ class Estimate:
     absence: str | None = None  # why there is no such value; the row is then left out, and the notes say so
     influences: tuple[Influence, ...] = ()  # these two let it be paired with other estimates
     resampled: Resampled | None = None
+    limits: Callable[[float], tuple[float, float]] | None = None  # its interval for a z, if that has a rule of its own
 
     def __post_init__(self) -> None:
         if self.is_share and self.used and self.value in (0, 1):
@@ -57,6 +58,8 @@ class Estimate:
 
     def interval(self, z: float = Z) -> tuple[float, float]:
         """Value ± z MCSE, or for a share the Wilson interval, which does not collapse at 0 or 1."""
+        if self.limits:
+            return self.limits(z)
         if not (self.is_share and self.used):
             return self.value - z * self.mcse, self.value + z * self.mcse
         p, n = self.value, self.used
@@ -124,3 +127,19 @@ def influence_variance(weighted: list[tuple[float, Influence]]) -> float:
             squares += float(total @ total)
         variance += squares * size / max(1, size - 1)
     return variance
+
+
+def influence_covariance(estimates: list[Estimate]) -> np.ndarray:
+    """The covariance of some estimates whose replicates have the same random numbers."""
+    size = max(sample.size for estimate in estimates for sample, _ in estimate.influences)
+    products = np.zeros((len(estimates), len(estimates)))
+    for start in range(0, size, GROUP_ROWS):
+        parts = np.zeros((len(estimates), min(GROUP_ROWS, size - start)))
+        for total, estimate in zip(parts, estimates, strict=True):
+            sample, part = estimate.influences[0]
+            if start < sample.size:
+                chunk = sample.chunk(start, min(start + GROUP_ROWS, sample.size))
+                total[: len(chunk.is_used)][chunk.is_used] = part(chunk.inputs)
+        products += parts @ parts.T
+    np.fill_diagonal(products, [estimate.mcse**2 for estimate in estimates])
+    return products

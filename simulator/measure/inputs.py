@@ -134,7 +134,7 @@ class InputFinder:
             words = f"{inputs['of'].outcome} ± {written['se']} times a {quantile}"
         else:
             name = inputs["of"].outcome
-            return "the method's own p-value" + ("" if name == "p_value" else f" ({name})")
+            return "the method's own p-value" + ("" if name in ("p_value", "estimate") else f" ({name})")
         return f"{words}, against {written['against']}" if "against" in inputs else words
 
     def points(self, cell: Cell, lead: Lead) -> list[Any]:
@@ -160,8 +160,8 @@ class InputFinder:
             if name in cell.labels and is_number(level := cell.value(name)) and 0 < level < 1 and level != usual:
                 meant = name if name == setting else f"1 - {name}"
                 raise Mistake(
-                    f"is `{name}` the level of this {'test' if setting == 'alpha' else 'interval'}? If so, write "
-                    f"`{setting}: {meant}`; if not, `{setting}: {_USUAL[setting]}`."
+                    f"is `{name}` the level of this {'test' if setting == 'alpha' else 'interval'}? If so, put "
+                    f"`{setting}: {meant}` in braces after the measure's name; if not, `{setting}: {_USUAL[setting]}`."
                 )
 
     def _arguments(self, cell: Cell, outcome: str, lead: Lead) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from simulator.measure import calibrated, counting, crossing
+from simulator.measure import across, calibrated, counting, crossing, importance
 from simulator.measure.delta import Formula
 from simulator.measure.estimate import Undefined
 from simulator.measure.rows import FormulaMaker, Kind, Mean
@@ -255,3 +255,5 @@ _add(
     compare=np.divide,
 )
 KINDS["crossing"] = crossing.KIND
+KINDS["across"] = across.KIND
+KINDS["importance"] = importance.KIND

@@ -19,8 +19,12 @@ def goal(row: Row) -> str | float | None:
 def rank(rows: list[Row]) -> dict[Row, str]:
     """Mark a row 'best' if it clearly beats all its rivals. Otherwise those that may be best are 'tied'."""
     marks: dict[Row, str] = {}
-    ranked = [row for row in rows if goal(row) is not None and math.isfinite(row.estimate.value)]
-    for rivals in grouped(ranked, lambda row: row.others("method", *row.cell.options)).values():
+    ranked = [
+        row for row in rows if goal(row) is not None and not row.is_benchmark and math.isfinite(row.estimate.value)
+    ]
+    for rivals in grouped(
+        ranked, lambda row: (row.place if row.sources else None, row.others("method", *row.cell.options))
+    ).values():
         if len(rivals) > 1:
             found = leaders(rivals)
             marks |= dict.fromkeys(found, "best" if len(found) == 1 else "tied")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from simulator.config.document import Place
@@ -47,7 +47,8 @@ class Kind:
     estimate: Callable[[list["Row"], Reader], list["Row"]] | None = None  # in any other way, for all its rows at once
     # With `estimate`, for a measure of other measures: makes its rows from theirs, in place of `inputs`.
     rows_from: Callable[["Row", list["Row"]], list["Row"]] | None = None
-    title: Callable[["Row", Callable[[Any], str]], str] | None = None  # from a row and the config's labels
+    title: Callable[["Row", Callable[[Any], str], str], str] | None = None  # from a row, labels, and its source's
+    scope: Callable[["Row", Callable[[Any], str]], str] | None = None  # what tables and captions say that it covers
     link: Callable[[list["Row"]], list["Row"]] | None = None  # ties its empty rows to each other
 
 
@@ -72,6 +73,7 @@ class Row:
     sources: list["Row"] = field(default_factory=list)  # for a measure of other measures
     estimate: Estimate = field(default_factory=Estimate)
     exact: float | None = None
+    is_benchmark: bool = False  # it is not ranked
 
     @property
     def measure(self) -> str:
@@ -99,6 +101,8 @@ class Row:
 
     def cells(self) -> list[Cell]:
         """The cells whose replicates it reads."""
+        if self.sources:
+            return [cell for source in self.sources for cell in source.cells()]
         return list(dict.fromkeys(self._own_cells() + (self.null._own_cells() if self.null else [])))
 
     @property
@@ -124,7 +128,9 @@ class Row:
     def failed_share(self) -> float:
         """The share of its replicates that failed or gave no value."""
         failed = self.estimate.failed
-        return failed and failed / (self.estimate.used + failed if self.sources else self.replicates)
+        if failed and self.sources:
+            return failed / (self.estimate.used + (0 if self.sources[0].counts_failures else failed))
+        return failed and failed / self.replicates
 
     def sample(self, reader: Reader) -> Sample:
         """Its replicates."""
@@ -160,9 +166,9 @@ class Row:
         """The keys apart from these: rows that agree on them form a series."""
         if not self.cell.levels.keys().isdisjoint(left_out):
             left_out += tuple(self.cell.determined)
-        written = getattr(self.settings, self.base.point) if self.base.point else None
-        if "method" not in left_out and set(re.findall(r"\w+", str(written))).intersection(left_out):
-            left_out += ("point",)  # it follows that factor
+        if self.base.point in self.settings.model_fields_set and "method" not in left_out:
+            if set(re.findall(r"\w+", str(getattr(self.settings, self.base.point or "")))).intersection(left_out):
+                left_out += ("point",)  # it follows that factor
         return tuple((name, label) for name, label in self.keys().items() if name not in left_out)
 
 
@@ -207,6 +213,38 @@ def uncovered(chosen: list[Row], selection: Selection) -> list[str]:
     return [name for name in map(text, as_list(selection.filter.get("method"))) if name not in covered]
 
 
+def source_rows(blank: Row, rows: list[Row]) -> list[Row]:
+    """The rows of the one measure that a measure of measures names."""
+    settings = blank.settings
+    chosen = select(rows, Selection(of=settings.of, measure=[settings.measure] if settings.measure else []))
+    chosen = [row for row in chosen if not row.sources] or chosen
+    if len({row.measure for row in chosen}) != 1:
+        names = dict.fromkeys(row.measure for row in rows)
+        raise Mistake(f"`of` must name one measure: {unknown('measure', ', '.join(settings.of), names)}")
+    return chosen
+
+
+def summarising(blank: Row, sources: list[Row], over: list[str]) -> Row:
+    """A row that is made from some others. What they differ in, and all that is under `over`, is null in it."""
+    first, cells = sources[0], [row.cell for row in sources if not row.cell.is_added]
+    nulls = {*over, *(name for name in first.cell.determined if len({repr(c.label(name)) for c in cells}) > 1)}
+    levels, options = (
+        {name: None if name in nulls else label for name, label in labels.items()}
+        for labels in (first.cell.levels, first.cell.options)
+    )
+    values = {name: value for name, value in first.cell.values.items() if name not in nulls}
+    return replace(
+        blank,
+        cell=replace(first.cell, levels=levels, options=options, values=values, exact={}),
+        base=first.base,
+        outcome=first.outcome,
+        point=first.point if all(row.point == first.point for row in sources) else None,
+        element=None if "element" in over else first.element,
+        rival=first.rival,
+        sources=sources,
+    )
+
+
 def unmatched(rows: list[Row], selection: Selection) -> str:
     """Why a selection is empty, with the nearest level where one is misspelt."""
     rows = select(rows, selection.model_copy(update={"filter": {}}))
@@ -238,7 +276,7 @@ def contrast(first: Row, second: Row, weights: tuple[float, float] = (1, -1)) ->
 
 def combined(weighted: list[tuple[float, Row]]) -> Estimate:
     """A weighted sum of rows, with an MCSE that respects the random numbers that they share."""
-    streams = [own for _, row in weighted for own in {row.cell.stream, (row.null or row).cell.stream}]
+    streams = [stream for _, row in weighted for stream in {cell.stream for cell in row.cells()}]
     return weighted_sum([(weight, row.estimate) for weight, row in weighted], len(set(streams)) < len(streams))
 
 

@@ -28,6 +28,7 @@ class Summary:
     rows: list[Row]
     absent: list[Row] = field(default_factory=list)  # rows that have no value, each with its reason
     skipped: list[str] = field(default_factory=list)  # measures that a partial summary cannot have yet
+    digest: list[Row] = field(default_factory=list)  # what default tables and figures show of a large design
 
 
 @contextmanager
@@ -51,14 +52,16 @@ def _is_made_from_others(entry: Entry) -> bool:
 def with_their_sources(experiment: Experiment, is_wanted: Callable[[Entry], bool]) -> list[Entry]:
     """Some of the config's measures in order, with those that they may be made from."""
     listed = measures_in_order(experiment)
-    made = [entry[2] for entry in listed if is_wanted(entry) and _is_made_from_others(entry)]
-    named = {name for settings in made for name in (*settings.of, settings.measure) if name}
-    names_an_outcome = bool(named - {settings.name or name for _, name, settings in listed})
-
-    def is_source(entry: Entry) -> bool:
-        return not _is_made_from_others(entry) and (names_an_outcome or (entry[2].name or entry[1]) in named)
-
-    return [entry for entry in listed if is_wanted(entry) or is_source(entry)]
+    kept: list[Entry] = []
+    named: set[str] = set()
+    measures = {settings.name or name for _, name, settings in listed}
+    for entry in reversed(listed):  # a source comes before what is made from it
+        may_be_named = named - measures and not _is_made_from_others(entry)  # by its outcome
+        if is_wanted(entry) or may_be_named or (entry[2].name or entry[1]) in named:
+            kept.insert(0, entry)
+            if _is_made_from_others(entry):
+                named.update(filter(None, [*entry[2].of, entry[2].measure]))
+    return kept
 
 
 def empty_rows(experiment: Experiment, catalog: Catalog, measures: list[Entry] | None = None) -> list[Row]:
@@ -68,7 +71,7 @@ def empty_rows(experiment: Experiment, catalog: Catalog, measures: list[Entry] |
         for entry in measures or measures_in_order(experiment):
             if not (mistakes and _is_made_from_others(entry)):
                 with mistakes.noting(), placed(experiment.document, entry[0]):
-                    rows += Request(experiment, catalog, *entry).rows([row for row in rows if not row.sources])
+                    rows += Request(experiment, catalog, *entry).rows(rows)
     _refuse_twins(experiment.document, rows)
     return rows
 
@@ -84,7 +87,7 @@ def summarise(
         try:
             with placed(experiment.document, place):
                 request = Request(experiment, reader.catalog, place, name, settings)
-                earlier = [row for row in rows if not row.sources] + at_added_levels() if request.kind.rows_from else []
+                earlier = rows + at_added_levels() if request.kind.rows_from else []
                 rows += _filled(experiment, request.rows(earlier), reader)
         except InputError:
             if not is_partial:
@@ -92,6 +95,9 @@ def summarise(
             skipped.append(settings.name or name)
     _refuse_twins(experiment.document, rows)
     add_exact_values(rows, reader.catalog)
+    for wanted in experiment.config.benchmark:
+        for row in rows:
+            row.is_benchmark |= row.cell.matches({"method": wanted} if isinstance(wanted, str) else wanted)
     absent = [row for row in rows if row.estimate.absence]
     return Summary([row for row in rows if not row.estimate.absence], absent, skipped)
 

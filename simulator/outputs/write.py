@@ -5,11 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from simulator.config.document import Document
+from simulator.config.model import Config
 from simulator.errors import InputError, first_function
 from simulator.measure import claims
+from simulator.measure.digest import digest
 from simulator.measure.incidents import IncidentTotal, incident_totals, missing_totals
 from simulator.measure.ranking import rank
 from simulator.measure.reader import Reader, reading
+from simulator.measure.rows import Row
 from simulator.measure.summary import Summary, summarise, summary_table
 from simulator.outputs.drawings import bind_drawing
 from simulator.outputs.summary import summary_csv, summary_parquet
@@ -17,7 +21,7 @@ from simulator.plan.cells import Cell
 from simulator.plan.experiment import Experiment
 from simulator.report.choose import figures_of
 from simulator.report.figure_set import Shown, figure_set
-from simulator.report.findings import claim_wording, findings
+from simulator.report.findings import claim_wording, drivers, findings
 from simulator.report.notes import idle_labels, notes
 from simulator.report.tables import overview, tables
 from simulator.report.words import Words
@@ -55,6 +59,8 @@ def write_outputs(
     with reading(experiment, index, cores or usable_cores()) as reader:
         log.step("Summarising the replicates")
         summary = summarise(experiment, reader, is_partial=is_partial)
+        if not {"figures", "tables"} <= experiment.config.model_fields_set:
+            summary.digest = digest(summary.rows, reader)
         record = _write_summary(outputs, experiment, record, summary, reader, folder)
         if report:
             log.step("Writing the report")
@@ -71,6 +77,20 @@ def write_outputs(
     return record
 
 
+def retitle(folder: Folder, config: Config, document: Document) -> bool:
+    """Give a folder that is otherwise up to date a config's title and description. Returns whether they are new."""
+    stored = folder.existing_record()
+    record, files = replace(stored, config=document.data, changes=document.changes), {}
+    is_new = any(stored.config.get(key) != record.config.get(key) for key in ("title", "description"))
+    if is_new and "report.html" in stored.outputs:
+        from simulator.report.page import retitled
+
+        files["report.html"] = retitled((folder.path / "report.html").read_bytes(), config, record)
+    if is_new or stored.changes != record.changes:
+        folder.amend(record, files)
+    return is_new
+
+
 def _write_summary(
     outputs: Outputs, experiment: Experiment, record: Record, summary: Summary, reader: Reader, folder: Path
 ) -> Record:
@@ -84,8 +104,8 @@ def _write_summary(
     verdicts = claims.judge(experiment.config.claims, summary.rows, claim_wording(summary.rows, words))
     return replace(
         record,
-        overview=overview(experiment.config, summary.rows),
-        findings=findings(experiment.config, summary.rows),
+        overview=overview(experiment.config, _tabulated(experiment, summary)),
+        findings=findings(experiment.config, summary.rows) + drivers(experiment.config, summary.digest),
         claims=[vars(verdict) for verdict in verdicts],
         notes=[
             *record.run_notes,
@@ -94,6 +114,10 @@ def _write_summary(
         ],
         troubles=[_incident_fields(total, folder if record.origin == "file" else None) for total in incidents],
     )
+
+
+def _tabulated(experiment: Experiment, summary: Summary) -> list[Row]:
+    return summary.rows if "tables" in experiment.config.model_fields_set else summary.digest or summary.rows
 
 
 def _incident_fields(total: IncidentTotal, folder: Path | None) -> dict[str, Any]:
@@ -121,7 +145,10 @@ def _write_report(
     from simulator.report.page import figure_name, report_files
 
     hooks, earlier = report
-    layouts, stored = figures_of(experiment, reader.catalog, summary.rows), earlier.record() if earlier else None
+    layouts, stored = (
+        figures_of(experiment, reader.catalog, summary.rows, summary.digest),
+        earlier.record() if earlier else None,
+    )
     figures = figure_set(
         experiment, record, layouts, reader, partial(bind_drawing, hooks), partial(_stored_figure, earlier, stored)
     )
@@ -130,7 +157,7 @@ def _write_report(
     listed = {figure.key: [figure_name(number, figure), figure.title, figure.caption] for number, figure in drawn}
     record = replace(record, notes=record.notes + problems, figures=listed)
     for name, content in report_files(
-        experiment, record, figures, tables(experiment.config, summary.rows, rank(summary.rows))
+        experiment, record, figures, tables(experiment.config, _tabulated(experiment, summary), rank)
     ):
         outputs.write(name, content)
     return record

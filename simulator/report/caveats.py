@@ -1,5 +1,6 @@
 """What must be said wherever a number is shown: its failures, its caution, and its interval or test."""
 
+import math
 from collections.abc import Iterator
 
 from simulator.errors import listing
@@ -19,12 +20,28 @@ def ends(row: Row) -> tuple[float, float] | None:
     return (low, high) if low < interval[0] or high > interval[1] else None
 
 
-def failures(row: Row) -> str:
-    """A row's failures as a table's cell shows them, or ""."""
-    if not row.estimate.failed:
-        return ""
-    words = f"{percent(row.failed_share)} failed"
-    return "{}: {:.3f} to {:.3f}".format(words, *found) if (found := ends(row)) else words
+def remarks(row: Row, is_rough: bool = False) -> list[str]:
+    """What a table must say of one number. If it `is_rough`, many numbers can share a remark."""
+
+    def share(value: float) -> str:
+        if not is_rough:
+            return percent(value)
+        return next(f"up to {limit}%" for limit in (1, 5, 20, 50, 100) if 100 * value <= limit)
+
+    estimate, found = row.estimate, []
+    if estimate.failed:
+        found.append(f"{share(row.failed_share)} of replicates failed")
+        if span := ends(row):
+            whole = "could lie outside its interval" if is_rough else "could be from {:.3f} to {:.3f}".format(*span)
+            found[0] += f"; with them, the rate {whole}"
+    if row.left_out:
+        found.append(f"{share(row.left_out / row.replicates)} of replicates are left out")
+    if estimate.gain is not None:
+        times = "more" if is_rough or math.isinf(estimate.gain) else f"{estimate.gain:.3g} times the"
+        found.append(f"a control variate makes it as precise as {times} replicates would")
+    if row.where != row.applied_where:
+        found.append(f"where {row.applied_where}" if row.applied_where else "of all replicates")
+    return found
 
 
 def caveats(rows: list[Row], with_failures: bool = True) -> list[str]:
@@ -45,6 +62,8 @@ def caveats(rows: list[Row], with_failures: bool = True) -> list[str]:
 
 def bases(rows: list[Row], words: Words) -> Iterator[str]:
     """Sentences on the intervals and the tests behind some rows."""
+    scopes = (f"{sentence(words.quantity(row))}: {row.kind.scope(row, words)}." for row in rows if row.kind.scope)
+    yield from dict.fromkeys(scopes)
     based = [source for row in rows for source in row.sources[:1] or [row] if source.basis]
     by_basis = grouped(based, lambda row: row.basis)
     for basis, alike in by_basis.items():

@@ -1,6 +1,6 @@
 """Which figures a report has: those that the config lists, or else a default set."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from simulator.config.document import Place
@@ -10,6 +10,7 @@ from simulator.measure.rows import Row
 from simulator.measure.summary import empty_rows
 from simulator.plan.experiment import Experiment
 from simulator.report import plots, replicate_plots  # noqa: F401 (they fill FIGURE_KINDS)
+from simulator.report.large_plots import BOX_OF_REPLICATES
 from simulator.report.layout import FIGURE_KINDS, Layout, arrange
 from simulator.values import grouped, is_number
 
@@ -29,14 +30,18 @@ class Drawing(NamedTuple):
 BindDrawing = Callable[[Drawing], tuple[Callable[[Any], None] | None, str]]
 
 
-def figures_of(experiment: Experiment, catalog: Catalog, rows: list[Row]) -> list[Layout | Drawing]:
-    """The layout of each figure."""
+def figures_of(
+    experiment: Experiment, catalog: Catalog, rows: list[Row], digest: Sequence[Row] = ()
+) -> list[Layout | Drawing]:
+    """The layout of each figure. The default ones of a large design show its `digest`."""
     if "figures" not in experiment.config.model_fields_set:
-        return list(_defaults(rows))
+        return list(_of_digest(digest) if digest else _defaults(rows))
     found: list[Layout | Drawing] = []
     for place, name, settings in entries("figures", experiment.config.figures):
         if (kind := FIGURE_KINDS.get(name)) is None:
             found.append(Drawing(name, settings))
+        elif name == "box" and not {row.measure for row in rows}.issuperset(settings.of) and not settings.measure:
+            found.append(arrange(BOX_OF_REPLICATES, settings, _outcome_rows(experiment, catalog, place, settings)))
         elif kind.draws_outcomes:
             found.append(arrange(kind, settings, _outcome_rows(experiment, catalog, place, settings)))
         else:
@@ -62,8 +67,26 @@ def _defaults(rows: list[Row]) -> list[Layout]:
     return found
 
 
+def _of_digest(digest: Sequence[Row]) -> list[Layout]:
+    """For each average: itself, and the spread of the conditions behind it."""
+    found, leading = [], None
+    for rows in grouped(digest, lambda row: (row.place, row.outcome)).values():
+        sources = [source for row in rows for source in row.sources]
+        if rows[0].kind.name == "importance":
+            leading = max((row for row in rows if ":" not in str(row.element)), key=lambda row: row.estimate.value)
+        elif rows[0].kind.name != "across" or rows[0].settings.between:
+            found.append(_default(rows))
+        elif len({row.cell.condition for row in rows}) > 1:
+            found += [_default(rows), arrange(FIGURE_KINDS["box"], Figure(), sources)][: 1 + (len(found) < 3)]
+        else:  # random scenarios
+            found.append(arrange(FIGURE_KINDS["point"], Figure(x=str(leading.element) if leading else None), sources))
+    return [layout for layout in found if not layout.problem][:MAX_DEFAULT_FIGURES]
+
+
 def _default(rows: list[Row]) -> Layout:
     """The figure that suits the rows of one measure. Of a large design, it shows the middle levels."""
+    if rows[0].kind.name == "importance":
+        return arrange(FIGURE_KINDS["heatmap"], Figure(x="method", y="element"), rows)
     settings = Figure(reference=["exact"] if any(row.exact is not None for row in rows) else [])
     layout = arrange(FIGURE_KINDS["bar" if rows[0].kind.counts_values else "line"], settings, rows)
     x = [level for level in layout.levels(layout.roles["x"]) if level is not None]

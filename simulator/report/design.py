@@ -27,6 +27,8 @@ _SENTENCES = {
     "alpha": "The level of the test is {}.",
     "against": "The null value is {}.",
     "q": "The probability is {}.",
+    "over": "It is taken over: {}.",
+    "between": "The limits of the range are {}.",
     "factor": "The factor is {}.",
     "value": "The target is {}.",
     "calibrate": "The critical value is found at {}.",

@@ -61,6 +61,12 @@ def _inputs(layout: Layout | Drawing, experiment: Experiment, record: Record, pa
 def _facts(row: Row) -> list[Any]:
     estimate = row.estimate
     numbers = [estimate.value, estimate.mcse, estimate.used, estimate.is_share, estimate.caution, row.exact]
-    numbers += [estimate.failed, row.basis]
-    measure = [row.kind.name, row.settings.model_dump(exclude_unset=True)]
-    return [row.keys(), vars(row.cell), measure, numbers, list(map(_facts, row.sources))]
+    numbers += [estimate.failed, row.basis, row.is_benchmark]
+    measure = [row.kind.name, [(name, getattr(row.settings, name)) for name in sorted(row.settings.model_fields_set)]]
+    return [
+        row.keys(),
+        vars(row.cell),
+        measure,
+        numbers,
+        list(map(_facts, row.sources if row.settings.factor else row.sources[:1])),
+    ]

@@ -1,24 +1,24 @@
 """Turn a layout into a finished figure: panels, labels, legend and caption."""
 
 import math
+import textwrap
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from rich.cells import cell_len
 
-from simulator.config.model import Config
+from simulator.config.model import Config, Style
 from simulator.config.model import Figure as Settings
 from simulator.measure.reader import Reader
-from simulator.measure.rows import QUANTITY
+from simulator.measure.rows import QUANTITY, Row
 from simulator.report.caveats import bases, caveats
 from simulator.report.choose import BindDrawing, Drawing
 from simulator.report.layout import Layout
 from simulator.report.panel import Palette, Panels, inches_of_text, literal, make_logarithmic
 from simulator.report.style import make_grey
-from simulator.report.words import Words, sentence
+from simulator.report.words import Words, sentence, throughout
 
 Labels = tuple[str, str]
 
@@ -38,20 +38,20 @@ def draw_figure(layout: Layout | Drawing, config: Config, palette: Palette, read
         draw, facts = bind(layout)
         drawn = Drawn(draw and compose_drawing(draw, settings, width), drawn.title, facts)
     elif not layout.problem:
-        drawn = compose(layout, words, palette, reader, width)
+        drawn = compose(layout, words, palette, reader, config.style)
     if drawn.figure and config.style.grayscale:
         make_grey(drawn.figure)
     opening = "This figure is not drawn." if drawn.figure is None else settings.caption or ""
     return drawn._replace(caption=f"{opening} {drawn.caption}".strip())
 
 
-def compose(layout: Layout, words: Words, palette: Palette, reader: Reader, width: float | None) -> Drawn:
+def compose(layout: Layout, words: Words, palette: Palette, reader: Reader, style: Style) -> Drawn:
     """The figure of a layout, with its title and the facts for its caption."""
     kind, settings, by_panel = layout.kind, layout.settings, layout.panels()
-    spots, (down, across) = _spots(layout, list(by_panel))
-    panels = Panels(layout, words, palette, reader, across)
+    spots, (down, across) = _spots(layout, list(by_panel), style.width)
+    panels = Panels(layout, words, palette, reader, across, style.grayscale)
     is_mixed = len({(own[0].measure, own[0].outcome) for own in by_panel.values()}) > 1
-    figure = Figure(figsize=_scaled(_size(layout, down, across), width), layout="constrained")
+    figure = Figure(figsize=_scaled(_size(layout, down, across), style.width), layout="constrained")
     is_shared = {"x": not kind.has_own_x, "y": True} | {kind.value_axis: not (is_mixed or layout.is_free)}
     grid = figure.subplots(down, across, squeeze=False, sharex=is_shared["x"], sharey=is_shared["y"])
     labels = {}
@@ -62,25 +62,50 @@ def compose(layout: Layout, words: Words, palette: Palette, reader: Reader, widt
         if is_mixed and not layout.is_free and first is not ax:
             (ax.sharex if kind.value_axis == "x" else ax.sharey)(first)
         labels[ax] = kind.draw(panels, ax, rows)
-        names = [name for name in (layout.roles.get("row"), *layout.facets) if name]
-        ax.set_title(
-            literal(
-                ", ".join(panels.label(name, rows[0]) for name in names),
-                int(13 * min(6.5, inches_of_text(figure)[0])) // across,
-            )
-        )
+        _strips(panels, ax, rows[0], spot, spots)
         for axis in settings.log:
             if axis == kind.value_axis or not kind.can_scatter:  # those that can scatter see to x themselves
                 make_logarithmic(ax, axis)
+        if settings.band:
+            shade = ax.axvspan if kind.value_axis == "x" else ax.axhspan
+            shade(*settings.band, color="#999999", alpha=0.18, linewidth=0, zorder=0.5)
+            panels.notes["The shaded band runs from {:g} to {:g}.".format(*settings.band)] = None
         if (spot[0] + 1, spot[1]) not in spots:
             ax.tick_params(labelbottom=True)
     for ax in set(grid.flat) - set(labels):
         ax.set_visible(False)
+    for ax in labels:
+        _limit(panels, ax)
+    if "dash" in layout.roles:
+        panels.dash_key(list(labels)[-1])
     if panels.colourbar:
-        figure.colorbar(panels.colourbar[0], ax=grid, label=literal(sentence(panels.colourbar[1]), 45), aspect=30)
+        image, label, (low, high) = panels.colourbar
+        bar = figure.colorbar(image, ax=grid, label=literal(sentence(label)), aspect=30)
+        if low < high:
+            bar.ax.set_ylim(low, high)
     _finish(figure, labels, settings)
     title = ", ".join(dict.fromkeys(own["xy".index(kind.value_axis)] for own in labels.values()))
     return Drawn(figure, settings.title or sentence(title), _facts(panels))
+
+
+def _strips(panels: Panels, ax: Axes, row: Row, spot: tuple[int, int], spots: list[tuple[int, int]]) -> None:
+    """Name a panel's levels: in a grid, once above each column and once beside each row."""
+    down = panels.layout.roles.get("row")
+    if not down or spot == min(other for other in spots if other[1] == spot[1]):
+        ax.set_title(literal(", ".join(panels.label(name, row) for name in panels.layout.facets)))
+    if down and spot == max(other for other in spots if other[0] == spot[0]):
+        place: Any = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": "left", "va": "center"}
+        ax.annotate(literal(panels.label(down, row)), (1, 0.5), (4, 0), rotation=-90, gid="height", **place)
+
+
+def _limit(panels: Panels, ax: Axes) -> None:
+    settings = panels.layout.settings
+    for axis, limits in (("x", settings.xlim), ("y", settings.ylim)):
+        if limits:
+            seen = getattr(ax.dataLim, f"interval{axis}")
+            low, high = sorted(getattr(ax, f"set_{axis}lim")(*limits))
+            if seen[0] < low or seen[1] > high:
+                panels.notes["Some of what is drawn lies beyond the limits of the axes."] = None
 
 
 def _facts(panels: Panels) -> str:
@@ -89,12 +114,15 @@ def _facts(panels: Panels) -> str:
     fixed = [name for name in layout.fixed if name not in (QUANTITY, "method") and first.get(name) is not None]
     given = [panels.label(name, first) for name in fixed]
     if "method" in layout.fixed:
-        given.insert(0, panels.words.variant(first.cell.method, dict(layout.get(first, "method")[1])))
-    facts = [f"{sentence('; '.join(given))}."] if given else []
-    return " ".join([*facts, *bases(layout.rows, panels.words), *caveats(layout.rows), *panels.notes])
+        given.append(
+            f"the results are for {panels.words.variant(first.cell.method, dict(layout.get(first, 'method')[1]))}"
+        )
+    return " ".join([*throughout(given), *bases(layout.rows, panels.words), *caveats(layout.rows), *panels.notes])
 
 
-def _spots(layout: Layout, keys: list[tuple[Any, ...]]) -> tuple[list[tuple[int, int]], tuple[int, int]]:
+def _spots(
+    layout: Layout, keys: list[tuple[Any, ...]], width: float | None
+) -> tuple[list[tuple[int, int]], tuple[int, int]]:
     """Each panel's row and column, and the shape of the grid."""
     if "row" in layout.roles:
         rows, columns = ([*dict.fromkeys(part)] for part in zip(*((key[0], key[1:]) for key in keys), strict=True))
@@ -105,6 +133,7 @@ def _spots(layout: Layout, keys: list[tuple[Any, ...]]) -> tuple[list[tuple[int,
         across = 2
     else:
         across = min(len(keys), 4 if len(keys) > 12 else 3)
+    across = min(across, max(1, int(width / 1.5))) if width else across
     return [divmod(index, across) for index in range(len(keys))], (math.ceil(len(keys) / across), across)
 
 
@@ -120,7 +149,7 @@ def _size(layout: Layout, down: int, across: int) -> tuple[float, float]:
 
 def _scaled(size: tuple[float, float], width: float | None) -> tuple[float, float]:
     """A figure's size at another width. Its height changes less, because text keeps its size."""
-    return (width, size[1] * (width / size[0]) ** 0.4) if width else size
+    return (width, size[1] * (width / size[0]) ** (0.4 if size[1] < 4.5 else 0.1)) if width else size
 
 
 def _finish(figure: Figure, labels: dict[Axes, Labels], settings: Settings) -> None:
@@ -128,26 +157,26 @@ def _finish(figure: Figure, labels: dict[Axes, Labels], settings: Settings) -> N
         texts = {ax: sentence(own[index] if given is None else given) for ax, own in labels.items()}
         _label_axes(figure, "xy"[index], texts)
     if settings.title:
-        figure.suptitle(literal(settings.title, int(10.5 * inches_of_text(figure)[0])), x=0.015, ha="left")
+        figure.suptitle(literal(settings.title), x=0.015, ha="left")
     _legend(figure, list(labels))
 
 
 def _label_axes(figure: Figure, axis: str, texts: dict[Any, str]) -> None:
     """Label every panel or, where they agree, only the outer ones."""
-    spots = {ax: (ax.get_subplotspec().rowspan.start, ax.get_subplotspec().colspan.start) for ax in texts}
+    cells = {ax: ax.get_subplotspec().get_topmost_subplotspec() for ax in texts}
+    spots = {ax: (cell.rowspan.start, cell.colspan.start) for ax, cell in cells.items()}
     down, across = (1 + max(numbers) for numbers in zip(*spots.values(), strict=True))
-    room = 12 * ((inches_of_text(figure)[0] - 0.8) / across if axis == "x" else (inches_of_text(figure)[1] - 1) / down)
     chosen = list(texts)
     if len(set(texts.values())) == 1:
         if axis == "y" and down > 1:
-            figure.supylabel(literal(texts[chosen[0]], int(room * down)))
+            figure.supylabel(literal(texts[chosen[0]]))
             return
         lowest = [ax for ax, (row, column) in spots.items() if (row + 1, column) not in spots.values()]
         chosen = chosen[:1] if axis == "y" else lowest
         if axis == "x" and across % 2 and len(texts) == down * across:
-            chosen, room = [lowest[across // 2]], room * across
+            chosen = [lowest[across // 2]]
     for ax in chosen:
-        ax.set(**{f"{axis}label": literal(texts[ax], int(room))})
+        ax.set(**{f"{axis}label": literal(texts[ax])})
 
 
 def _group(handle: Any) -> str | None:
@@ -162,14 +191,15 @@ def _legend(figure: Figure, axes: list[Axes]) -> None:
             if label not in handles or _group(handles[label]) == "tied":
                 handles[label] = handle
     labels = sorted(handles, key=lambda label: _group(handles[label]) == "reference")
-    widths = [8 + max(map(cell_len, label.splitlines())) for label in labels]
-    for rows in range(1, len(labels) + 1):
-        if sum(max(widths[i : i + rows]) for i in range(0, len(labels), rows)) < 14 * inches_of_text(figure)[0]:
+    shown = [textwrap.fill(" ".join(label.splitlines()), int(11 * inches_of_text(figure)[0]) - 6) for label in labels]
+    for columns in dict.fromkeys(math.ceil(len(labels) / rows) for rows in range(1, len(labels) + 1)):
+        legend = figure.legend([handles[label] for label in labels], shown, loc="outside lower center", ncols=columns)
+        box = legend.get_window_extent()
+        width, height = box.width / figure.dpi, box.height / figure.dpi
+        if width < 0.98 * figure.get_figwidth() or columns == 1:
+            figure.set_figheight(figure.get_figheight() + height)
             break
-    if labels:
-        figure.set_figheight(figure.get_figheight() + 0.2 * rows)
-        columns = math.ceil(len(labels) / rows)
-        figure.legend([handles[label] for label in labels], labels, loc="outside lower center", ncols=columns)
+        legend.remove()
 
 
 def compose_drawing(draw: Callable[[Axes], None], settings: Settings, width: float | None) -> Figure:

@@ -29,6 +29,20 @@ def findings(config: Config, rows: list[Row]) -> list[str]:
     return found or _extremes(rows, words)
 
 
+def drivers(config: Config, digest: list[Row]) -> list[str]:
+    """Without findings in the config: the factors that the measures of a large design vary most with."""
+    words, found = Words(config.labels), []
+    rows = [row for row in digest if row.kind.name == "importance" and not config.findings]
+    for alike in list(grouped(rows, lambda row: (row.place, row.outcome)).values())[:3]:
+        methods = len({row.cell.variant for row in alike})
+        terms = grouped(alike, lambda row: words.of("element", row.element))
+        shares = {term: sum(row.estimate.value for row in same) / methods for term, same in terms.items()}
+        top = [f"{term} ({shares[term]:.0%})" for term in sorted(shares, key=shares.__getitem__)[:-4:-1]]
+        quantity, whose = words.quantity(alike[0].sources[0]), ", on average over the methods" * (methods > 1)
+        found.append(f"The largest shares of the variation in {quantity} belong to {listing(top)}{whose}.")
+    return found
+
+
 def _levels(names: list[str], row: Row) -> tuple[object, ...]:
     return tuple(map(row.get, names))
 
@@ -120,7 +134,8 @@ def _fill(text: str, row: Row, words: Words) -> str | None:
 def _extremes(rows: list[Row], words: Words) -> list[str]:
     """Without findings in the config: the range of the first measures."""
     found = []
-    for own in list(grouped(rows, lambda row: (row.measure, row.outcome, row.where)).values())[:3]:
+    by_measure = grouped(rows, lambda row: (row.measure, row.outcome, row.where)).values()
+    for own in sorted(by_measure, key=lambda alike: alike[0].kind.name == "mean" and not alike[0].settings.of)[:3]:
         among = [replace(own[0], cell=row.cell) for row in rows] + own if own[0].sources else own
         ends = dict.fromkeys(pick(own, key=lambda row: row.estimate.value) for pick in (min, max))
         places = {row: place_of(row, among, words) for row in ends}

@@ -12,6 +12,7 @@ from simulator.values import grouped, is_number
 
 MAX_PANELS = 24
 MAX_COLOURS = 12
+MEASURE_SETTINGS = ("log", "reference", "free", "band", "intervals")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,15 +24,16 @@ class FigureKind:
     axes: tuple[str, ...] = ()  # which of x and y show a column; the first that is left out is chosen for the user
     first_axis: Callable[[Row], str | None] = lambda row: None  # the column to choose, if not the one with most levels
     value_axis: str = "y"  # the axis that shows the measure
-    log_axes: str = "xy"  # those that `log` may name
+    log_axes: str = "xy"  # those with numbers, which take limits and `log`
     has_own_x: bool = False  # by default its panels do not share the scale of x
     has_colours: bool = True  # a panel can show several series
     colours_methods: bool = False  # and they are always the methods
     can_scatter: bool = False  # it can show conditions that differ in more than its axis
+    pools_factors: bool = False  # it always does
     default_panels: int = 9  # the most that it gets in a default figure
     loops_factors: bool = False  # all factors go along x, in place of facets
     height: Callable[["Layout"], float] | None = None  # of a panel, in inches
-    settings: tuple[str, ...] = ("log", "reference", "free")  # those that it takes besides the general ones
+    settings: tuple[str, ...] = MEASURE_SETTINGS  # those that it takes besides the general ones
     draws_outcomes: bool = False  # `of` names an outcome, whose replicates it draws
     measure: str | None = None  # the one measure that it can draw
     objection: Callable[[list[Row]], str | None] = lambda rows: None  # why it cannot draw some rows
@@ -98,10 +100,11 @@ def arrange(kind: FigureKind, settings: Figure, source: list[Row]) -> Layout:
         layout.problem = "I" + unmatched(source, settings)[1:]
         return layout
     rows = layout.rows
-    layout.roles = {role: name for role in ("x", "y", "colour", "row") if (name := getattr(settings, role))}
+    layout.roles = {role: name for role in ("x", "y", "colour", "dash", "row") if (name := getattr(settings, role))}
     roles = layout.roles = {role: name for role, name in layout.roles.items() if layout.levels(name) != [None]}
     factors, options = list(rows[0].cell.levels), list(dict.fromkeys(name for r in rows for name in r.cell.options))
-    if kind.colours_methods or (roles.get("colour") in options and len({row.cell.method for row in rows}) == 1):
+    is_one_method = len({row.cell.method for row in rows}) == 1
+    if kind.colours_methods or (roles.get("colour") in options and is_one_method):
         roles["colour"] = "method"
     for role in kind.axes:
         if role not in roles:
@@ -110,7 +113,7 @@ def arrange(kind: FigureKind, settings: Figure, source: list[Row]) -> Layout:
         layout.facets.append(settings.column)
     columns = ["method", QUANTITY, *factors, *ROW_KEYS[2:]]
     layout.fixed = [name for name in columns if len(layout.levels(name)) == 1 and name not in roles.values()]
-    is_scatter = kind.can_scatter and _is_sparse(layout)
+    is_scatter = kind.pools_factors or (kind.can_scatter and _is_sparse(layout))
     for name in sorted(columns, key=lambda name: name in rows[0].cell.determined):
         if name in layout.fixed or (name in factors and name in (*roles.values(), settings.column)):
             continue
@@ -134,6 +137,8 @@ def arrange(kind: FigureKind, settings: Figure, source: list[Row]) -> Layout:
     if (panels := len(layout.panels())) > MAX_PANELS:
         names = listing(filter(None, [roles.get("row"), *layout.facets]))
         layout.problem = f"{names} would need {panels:,} panels, and the limit is {MAX_PANELS}. Add a `filter`."
+    elif len(layout.levels(roles.get("dash"))) > 5:
+        layout.problem = f"{roles['dash']} would need more than 5 kinds of dash. Add a `filter`."
     elif len(layout.levels(roles.get("colour"))) > MAX_COLOURS:
         layout.problem = f"{roles['colour']} would need more than {MAX_COLOURS} colours. Add a `filter`."
     return layout

@@ -10,13 +10,24 @@ for (const section of document.querySelectorAll("section.table")) {
     const has = (row, word) => [...row.querySelectorAll(".key")].some((cell) =>
       cell.textContent.toLowerCase().replace("−", "-").split(/[\s(),]+/).some((own) => (isNaN(word) ? own.startsWith(word) : own === word)));
     body.replaceChildren(...rows.filter((row) => words.every((word) => has(row, word))).slice(0, count));
+    // Leading labels that repeat those above them are hidden.
+    for (const row of body.rows) {
+      let repeats = row.previousElementSibling !== null;
+      [...row.querySelectorAll(".key")].slice(0, -1).forEach((cell, column) => {
+        repeats &&= cell.textContent === row.previousElementSibling.cells[column].textContent;
+        cell.classList.toggle("repeat", repeats);
+      });
+    }
   };
+  show();
   filter.addEventListener("input", () => show());
   addEventListener("beforeprint", () => show(rows.length));
   addEventListener("afterprint", () => show());
   section.querySelector(".copy").addEventListener("click", () => {
     show(rows.length);
-    const copy = section.appendChild(section.querySelector(".scroll").cloneNode(true));
+    const copy = section.appendChild(document.createElement("div"));
+    copy.append(...[...section.querySelectorAll(":scope > :is(h3, .scroll, .notes)")].map((part) => part.cloneNode(true)));
+    copy.querySelectorAll(".repeat").forEach((cell) => (cell.textContent = ""));
     // A word processor would take a button in a heading for a control.
     copy.querySelectorAll("button").forEach((button) => button.replaceWith(button.textContent));
     getSelection().selectAllChildren(copy);

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import jinja2
 
+from simulator.config.model import Config
 from simulator.config.write import as_yaml
 from simulator.errors import listing
 from simulator.plan.experiment import Experiment
@@ -42,11 +43,7 @@ def report_files(
         for extension, content in files.items():
             yield f"tables/{number:02}-{slug(table.title) or 'table'}.{extension}", content
         downloads.append(_encoded(files) if len(table.body) <= MAX_ROWS else {})
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {"duration": duration, "evidence": evidence, "order": _order}
-    page = environment.get_template("page.html").render(
+    page = _template().render(
         run=record,
         config=experiment.config,
         figures=shown,
@@ -58,6 +55,24 @@ def report_files(
         most=MAX_ROWS,
     )
     yield "report.html", page.encode(errors="backslashreplace")
+
+
+def retitled(page: bytes, config: Config, record: Record) -> bytes:
+    """A page with the title and the description of a config that is otherwise the same."""
+    template = _template()
+    context = template.new_context({"config": config, "run": record, "reproduce": _reproduction(record)})
+    for name, block in template.blocks.items():
+        before, _, after = page.split(mark := f"<!--{name}-->".encode())
+        page = mark.join([before, "".join(block(context)).encode(errors="backslashreplace"), after])
+    return page
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"duration": duration, "evidence": evidence, "order": _order}
+    return environment.get_template("page.html")
 
 
 def _reproduction(record: Record) -> dict[str, str]:

@@ -4,6 +4,7 @@ import math
 import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from simulator.measure.reader import Reader
@@ -68,17 +69,19 @@ class Look:
     number: int
     colour: Any
     label: str
+    dash: int | None = None  # the number of its level of `dash`
 
     @property
     def points(self) -> dict[str, Any]:
         """The style of its markers. Every other one is hollow and larger, so that two which coincide both show."""
-        hollow = {"markerfacecolor": "none", "markersize": 7} if self.number % 2 else {}
+        is_hollow = (self.number if self.dash is None else self.dash) % 2
+        hollow = {"markerfacecolor": "none", "markersize": 7} if is_hollow else {}
         return {"color": self.colour, "marker": MARKERS[self.number % len(MARKERS)], "label": self.label} | hollow
 
     @property
     def dashes(self) -> Any:
         """The style of its line."""
-        return DASHES[self.number % len(DASHES)]
+        return DASHES[(self.number if self.dash is None else self.dash) % len(DASHES)]
 
     @property
     def hatch(self) -> str:
@@ -93,18 +96,32 @@ class Palette:
         self.numbers: dict[str, dict[Any, int]] = {}  # by column and level
         for layout in layouts:
             if isinstance(layout, Layout) and layout.rows:
-                numbers = self.numbers.setdefault(name := layout.roles.get("colour", "method"), {})
-                for level in layout.levels(name):
+                numbers = self.numbers.setdefault(self.key(layout), {})
+                for level in layout.levels(layout.roles.get("colour", "method")):
                     numbers.setdefault(level, len(numbers))
+
+    @staticmethod
+    def key(layout: Layout) -> str:
+        """The column that a layout colours. Methods that are told apart by only some options are numbered afresh."""
+        name = layout.roles.get("colour", "method")
+        is_one_option = name == "method" and layout.settings.colour not in (None, name)
+        return (
+            f"{name} {layout.settings.colour} {layout.settings.dash}" if is_one_option or layout.settings.dash else name
+        )
 
 
 class Panels:
     """What the panels of one figure share: its layout and labels, and what they leave for its caption."""
 
-    def __init__(self, layout: Layout, words: Words, palette: Palette, reader: Reader, across: int) -> None:
+    def __init__(
+        self, layout: Layout, words: Words, palette: Palette, reader: Reader, across: int, is_grey: bool
+    ) -> None:
+        from matplotlib import rcParams
+
+        self.is_grey, self.font_size = is_grey, rcParams["font.size"]
         self.layout, self.words, self.palette, self.reader, self.across = layout, words, palette, reader, across
         self.notes: dict[str, None] = {}
-        self.colourbar: tuple[Any, str] | None = None  # an image and its label
+        self.colourbar: tuple[Any, str, tuple[float, float]] | None = None  # an image, its label, and its range
         self._levels = {name: layout.levels(name) for name in {"method", *layout.roles.values()}}
         self._one_method = len({row.cell.method for row in layout.rows}) == 1
 
@@ -143,37 +160,39 @@ class Panels:
         if len(levels) > 2 and all(map(is_number, levels)):
             index = levels.index(level)
             return Look(index, colormaps["viridis"](0.85 * index / (len(levels) - 1)), label)
-        number = self.palette.numbers[name][level]
+        number = self.palette.numbers[Palette.key(self.layout)][level]
         return Look(number, (COLOURS if name == "method" else OTHER_COLOURS)[number % len(COLOURS)], label)
 
     def series(self, rows: list[Row]) -> Iterator[tuple[Look, float, list[Row]]]:
         """Each colour's look, its place from -0.5 to 0.5 among side-by-side series, and its rows."""
-        name = self.layout.roles.get("colour")
-        levels = self.levels("colour") if name else [None]
-        found = grouped(rows, lambda row: self.layout.get(row, name))
+        colour, dash = self.layout.roles.get("colour"), self.layout.roles.get("dash")
+        levels = list(product(self.levels("colour") if colour else [None], self.levels("dash") if dash else [None]))
+        found = grouped(rows, lambda row: (self.layout.get(row, colour), self.layout.get(row, dash)))
         for index, level in enumerate(levels):
             if level in found:
-                yield self.look(found[level][0]), (index + 0.5) / len(levels) - 0.5, found[level]
+                look = self.look(found[level][0])
+                look.dash = self.levels("dash").index(level[1]) if dash else None
+                yield look, (index + 0.5) / len(levels) - 0.5, found[level]
+
+    def dash_key(self, ax: "Axes") -> None:
+        """Put the levels of `dash` into the legend."""
+        name = self.layout.roles["dash"]
+        for number, level in enumerate(self.levels("dash")):
+            row = next(row for row in self.layout.rows if self.layout.get(row, name) == level)
+            look = Look(0, "#555555", literal(self.label(name, row), 40), number)
+            style = look.points | {"marker": ""} if self.layout.kind.loops_factors else look.points
+            ax.plot([], [], linestyle="" if self.layout.kind.name == "point" else look.dashes, **style)
 
     def categories(self, ax: "Axes", role: str) -> dict[Any, int]:
         """Put a column's levels on an axis at 0, 1, ..., and label as many as fit."""
         name, levels = self.layout.roles[role], self.levels(role)
         room = max(4, int(min(70, 11 * inches_of_text(ax.figure)[0])) // self.across) if role == "x" else 24
-        ticks = [self.tick(name, level) for level in levels]
-        longest, longest_word = max(map(len, ticks)), max(len(word) for tick in ticks for word in tick.split(" "))
-        tilt = (
-            role == "x"
-            and not all(map(is_number, levels))
-            and (longest * len(levels) > 1.6 * room or longest_word * len(levels) > room)
-        )
-        step = math.ceil(
-            len(levels) / (25 if role == "y" else room / 3 if tilt else max(3, room / (min(longest, 6) + 1)))
-        )
-        wrap = 24 if role == "y" or tilt else max(longest_word, room * step // len(levels) - 2)
+        ticks, step = [self.tick(name, level) for level in levels], math.ceil(len(levels) / 40)
+        longest_word = max(len(word) for tick in ticks for word in tick.split(" "))
+        is_upright = role == "y" or longest_word * len(levels) > room  # `fitting.py` turns those that touch
+        wrap = min(36, int(4.5 * inches_of_text(ax.figure)[0])) if is_upright else room * step // len(levels) - 1
         axis = ax.xaxis if role == "x" else ax.yaxis
-        axis.set_ticks(range(0, len(levels), step), [literal(tick, wrap) for tick in ticks[::step]])
-        for tick in axis.get_ticklabels() if tilt else ():
-            tick.set(rotation=35, ha="right", rotation_mode="anchor")
+        axis.set_ticks(range(0, len(levels), step), [literal(tick, max(wrap, 8)) for tick in ticks[::step]])
         axis.grid(False)
         ax.set(**{f"{role}lim": (-0.5, len(levels) - 0.5)})
         return {level: index for index, level in enumerate(levels)}

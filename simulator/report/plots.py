@@ -15,8 +15,8 @@ from simulator.errors import listing
 from simulator.measure import ranking
 from simulator.measure.crossing import points_of
 from simulator.measure.rows import Row
-from simulator.report.layout import MAX_PANELS, figure_kind
-from simulator.report.panel import COLOURS, REFERENCE, Look, Panels, literal, make_logarithmic
+from simulator.report.layout import MAX_PANELS, MEASURE_SETTINGS, Layout, figure_kind
+from simulator.report.panel import COLOURS, REFERENCE, Look, Panels, inches_of_text, literal, make_logarithmic
 from simulator.report.words import number
 from simulator.values import grouped, is_number
 
@@ -27,16 +27,27 @@ Labels = tuple[str, str]
 INTERVALS = "Error bars are 95% Monte Carlo intervals; some may be too short to see."
 
 
-def _quantity(panels: Panels, rows: list[Row]) -> str:
+def quantity_of(panels: Panels, rows: list[Row]) -> str:
+    """What some rows measure."""
     names = dict.fromkeys(panels.words.quantity(row) for row in rows)
     return next(iter(names)) if len(names) == 1 else "value"
 
 
-def _estimates(
-    panels: Panels, ax: "Axes", at: list[float], rows: list[Row], look: Look, across: bool = False, colour: Any = None
+def draw_estimates(
+    panels: Panels,
+    ax: "Axes",
+    at: list[float],
+    rows: list[Row],
+    look: Look,
+    across: bool = False,
+    colour: Any = None,
+    has_intervals: bool = True,
 ) -> np.ndarray:
     """Draw the rows' intervals, and return their values."""
     values = np.array(panels.mark_unplottable(ax, at, [row.estimate.value for row in rows], look, across))
+    if not (has_intervals and panels.layout.settings.intervals):
+        _note_largest_error(panels)
+        return values
     low, high = np.array([row.estimate.interval() for row in rows]).T
     known = np.isfinite(values + low + high)
     colour = colour or look.colour
@@ -45,9 +56,15 @@ def _estimates(
     return values
 
 
-def _references(
+def _note_largest_error(panels: Panels) -> None:
+    largest = max((row.estimate.mcse for row in panels.layout.rows if row.estimate.mcse > 0), default=0)
+    panels.notes[f"The largest MCSE is {largest:.2g}."] = None
+
+
+def draw_references(
     panels: Panels, ax: "Axes", at: list[float], rows: list[Row], joined: bool, across: bool = False
 ) -> None:
+    """Draw the lines or marks that the rows are compared with."""
     found = [panels.references(row) for row in rows]
     for label in dict.fromkeys(label for own in found for label in own):
         values = np.array([own.get(label, math.nan) for own in found], float)
@@ -61,13 +78,13 @@ def _references(
             ax.plot(*((values, at) if across else (at, values)), **style | ticks)
 
 
-@figure_kind(axes=("x",), can_scatter=True)
+@figure_kind(axes=("x",), can_scatter=True, settings=(*MEASURE_SETTINGS, "dash"))
 def line(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     """A measure along a factor, joined by lines."""
     return _along(panels, ax, rows, may_join=True)
 
 
-@figure_kind(axes=("x",), can_scatter=True)
+@figure_kind(axes=("x",), can_scatter=True, settings=(*MEASURE_SETTINGS, "dash"))
 def point(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     """A measure at each level of a factor, with the series side by side."""
     return _along(panels, ax, rows, may_join=False)
@@ -79,7 +96,7 @@ def _along(panels: Panels, ax: "Axes", rows: list[Row], may_join: bool) -> Label
     levels = [level for level in panels.levels("x") if level is not None]
     joined = may_join and len(levels) > 1 and not layout.pooled
     is_log = "x" in layout.settings.log
-    numeric = (joined or is_log or bool(layout.pooled)) and all(
+    numeric = (joined or is_log or bool(layout.settings.xlim) or bool(layout.pooled)) and all(
         is_number(level) and math.isfinite(level) for level in levels
     )
     numeric = numeric and (not is_log or min(levels) > 0)
@@ -97,15 +114,15 @@ def _along(panels: Panels, ax: "Axes", rows: list[Row], may_join: bool) -> Label
                 style |= {"linestyle": look.dashes, "markevery": 1 + len(at) // 40}
             if layout.pooled:
                 style |= {"markersize": 3.5}
-            ax.plot(at, _estimates(panels, ax, at, own, look), **style)
-            _references(panels, ax, at, own, joined)
+            ax.plot(at, draw_estimates(panels, ax, at, own, look), **style)
+            draw_references(panels, ax, at, own, joined)
     if numeric:
         _number_axis(panels, ax, levels)
     if layout.pooled:
         panels.notes[
             f"Each point is a condition. They also differ in {listing(map(panels.words, layout.pooled), 8)}."
         ] = None
-    return panels.words.axis(name, rows[0]), _quantity(panels, rows)
+    return panels.words.axis(name, rows[0]), quantity_of(panels, rows)
 
 
 def _follows_theory(panels: Panels, rows: list[Row]) -> bool:
@@ -128,13 +145,15 @@ def _number_axis(panels: Panels, ax: "Axes", levels: list[float]) -> None:
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
 
 
-@figure_kind(measure="crossing", has_colours=False, has_own_x=True, settings=("free",), default_panels=MAX_PANELS)
+@figure_kind(
+    measure="crossing", has_colours=False, has_own_x=True, settings=("free", "intervals"), default_panels=MAX_PANELS
+)
 def curve(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     """The levels that a crossing was found from, with its target and its interval."""
     [row] = rows
     points, look, found = points_of(row), panels.look(row), row.estimate
     at = [own.x for own in points]
-    values = _estimates(panels, ax, at, [own.row for own in points], look)
+    values = draw_estimates(panels, ax, at, [own.row for own in points], look)
     ax.plot(at, values, color=look.colour, marker="o", markersize=3.5, linewidth=0.8, gid="values")
     ax.axhline(row.settings.value[0], **REFERENCE)
     ax.axvline(found.value, color=COLOURS[1], linewidth=0.8)
@@ -160,13 +179,13 @@ def bar(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     width = 0.8 / (len(panels.levels("colour")) if "colour" in panels.layout.roles else 1)
     for look, shift, own in panels.series(rows):
         at = [place[panels.layout.get(row, name)] + 0.8 * shift for row in own]
-        values = _estimates(panels, ax, at, own, look, colour="#222222")
+        values = draw_estimates(panels, ax, at, own, look, colour="#222222")
         ax.bar(
             at, values, width, color=look.colour, hatch=look.hatch, edgecolor="white", linewidth=0.4, label=look.label
         )
-        _references(panels, ax, at, own, joined=False)
+        draw_references(panels, ax, at, own, joined=False)
     share = rows[0].kind.counts_values and not rows[0].settings.name
-    return panels.words.axis(name, rows[0]), "share of replicates" if share else _quantity(panels, rows)
+    return panels.words.axis(name, rows[0]), "share of replicates" if share else quantity_of(panels, rows)
 
 
 @figure_kind(
@@ -186,70 +205,60 @@ def lollipop(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     at = [float(place[panels.layout.get(row, name)]) for row in rows]
     for y, row in zip(at, rows, strict=True):
         look, stems = panels.look(row), [v for label, v in panels.references(row).items() if label != "exact"]
-        [value] = _estimates(panels, ax, [y], [row], look, across=True)
+        [value] = draw_estimates(panels, ax, [y], [row], look, across=True)
         if stems:
             ax.hlines(y, stems[0], value, look.colour, linewidth=5, alpha=0.2)
         ax.plot([value], [y], linestyle="", gid="values", **look.points)
-    _references(panels, ax, at, rows, joined=False, across=True)
-    return _quantity(panels, rows), "" if name == "method" else panels.words.axis(name, rows[0])
-
-
-@figure_kind(log_axes="y", loops_factors=True, height=lambda layout: 3.3 * (1 + 0.17 * len(layout.loops)))
-def nested_loop(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
-    """Every condition in turn along x, with the factors' levels as steps underneath."""
-    loops = {name: panels.layout.levels(name) for name in panels.layout.loops}
-    steps = {row: tuple(levels.index(row.get(name)) for name, levels in loops.items()) for row in rows}
-    place = {step: index for index, step in enumerate(sorted(set(steps.values())))}
-    for look, _, own in panels.series(rows):
-        own = sorted(own, key=steps.__getitem__)
-        at = [float(place[steps[row]]) for row in own]
-        values = _estimates(panels, ax, at, own, look)
-        every = 1 + len(at) // 40
-        ax.plot(at, values, drawstyle="steps-mid", linestyle=look.dashes, markevery=every, gid="values", **look.points)
-        _references(panels, ax, at, own, joined=False)
-    ax.set(xticks=[], xlim=(-0.5, len(place) - 0.5))
-    for depth, (name, levels) in enumerate(loops.items()):
-        strip = ax.inset_axes((0, -0.17 * (depth + 1), 1, 0.07), sharex=ax)
-        strip.stairs([step[depth] for step in place], np.arange(len(place) + 1) - 0.5, baseline=None, color="#555555")
-        shown = [*levels[:2], "…", levels[-1]] if len(levels) > 8 else levels
-        title = f"{panels.words(name)}: {', '.join(panels.words.of(name, level) for level in shown)}"
-        strip.set_title(literal(title), loc="left", fontsize=8.5, pad=2)
-        strip.set(yticks=[], frame_on=False)
-    return "", _quantity(panels, rows)
+    draw_references(panels, ax, at, rows, joined=False, across=True)
+    return quantity_of(panels, rows), "" if name == "method" else panels.words.axis(name, rows[0])
 
 
 def _grid(panels: Panels, ax: "Axes") -> tuple[Callable[[Row], tuple[int, int]], tuple[int, int], Labels]:
     layout, across, up = panels.layout, panels.categories(ax, "x"), panels.categories(ax, "y")
     x, y = layout.roles["x"], layout.roles["y"]
-    labels = panels.words.axis(x, layout.rows[0]), panels.words.axis(y, layout.rows[0])
+    labels = "" if x == "method" else panels.words.axis(x, layout.rows[0]), panels.words.axis(y, layout.rows[0])
     return lambda row: (up[layout.get(row, y)], across[layout.get(row, x)]), (len(up), len(across)), labels
 
 
-@figure_kind(axes=("x", "y"), has_colours=False, settings=("free",), value_axis="x")
+def _grid_height(layout: Layout) -> float:
+    return max(2.0, 0.24 * min(40, len(layout.levels(layout.roles["y"]))))
+
+
+@figure_kind(axes=("x", "y"), has_colours=False, settings=("free",), value_axis="x", log_axes="", height=_grid_height)
 def heatmap(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     """A measure over two factors."""
-    from matplotlib.colors import Normalize
+    from matplotlib import colormaps
+    from matplotlib.colors import CenteredNorm, Normalize
 
     position, shape, labels = _grid(panels, ax)
     like = [row for row in panels.layout.rows if (row.measure, row.outcome) == (rows[0].measure, rows[0].outcome)]
     like = rows if panels.layout.is_free else like
     finite = [row.estimate.value for row in like if math.isfinite(row.estimate.value)] or [0]
-    scale, values = Normalize(min(finite), max(finite)), np.full(shape, np.nan)
-    roomy = shape[1] * panels.across <= 12 and shape[0] <= 15
+    centre = next(iter(panels.references(rows[0]).values()), None)
+    low, high, colours = min(finite), max(finite), colormaps["viridis"]
+    scale, values = Normalize(low, high), np.full(shape, np.nan)
+    if centre is not None:
+        low, high, colours = min(low, centre), max(high, centre), colormaps["RdBu"]
+        scale = CenteredNorm(centre, max(high - centre, centre - low) or 1)
+        panels.notes[f"The palest colour stands for {centre:g}."] = None
+    roomy = shape[1] * panels.across <= 1.5 * inches_of_text(ax.figure)[0] - 2 and shape[0] <= 25
+    decimals = max(0, 2 - math.floor(math.log10(max(abs(low), abs(high)) or 1)))
     for row in rows:
         value, (y, x) = row.estimate.value, position(row)
         values[y, x] = value if math.isfinite(value) else math.nan
         if roomy or not math.isfinite(value):
-            shown = f"{value:.3g}".replace("nan", "×").replace("inf", "∞").replace("-", "−")
-            dark = math.isfinite(value) and scale(value) < 0.55
-            ax.text(x, y, shown, ha="center", va="center", fontsize=8, color="white" if dark else "black")
-    image = ax.imshow(values, cmap="viridis", norm=scale, origin="lower", aspect="auto", interpolation="nearest")
+            shown = f"{value:z.{decimals}f}".replace("nan", "×").replace("inf", "∞").replace("-", "−")
+            shade = colours(scale(value))[:3] if not panels.is_grey else [scale(value)] * 3
+            ink = "white" if math.isfinite(value) and np.dot(shade, [0.3, 0.59, 0.11]) < 0.5 else "black"
+            ax.text(x, y, shown, ha="center", va="center", fontsize=0.75 * panels.font_size, color=ink)
+    image = ax.imshow(values, cmap=colours, norm=scale, origin="lower", aspect="auto", interpolation="nearest")
+    if rows[0].kind.name == "importance" and panels.layout.roles["y"] == "element":
+        ax.set_ylim(shape[0] - 0.5, -0.5)
     if len(like) < len(panels.layout.rows):
         ax.figure.colorbar(image, ax=ax)
     else:
-        panels.colourbar = (image, _quantity(panels, rows))
-    largest = max((row.estimate.mcse for row in panels.layout.rows if row.estimate.mcse > 0), default=0)
-    panels.notes[f"The largest MCSE is {largest:.2g}."] = None
+        panels.colourbar = (image, quantity_of(panels, rows), (low, high))
+    _note_largest_error(panels)
     return labels
 
 
@@ -259,7 +268,7 @@ def _without_a_goal(rows: list[Row]) -> str | None:
     return None
 
 
-@figure_kind(axes=("x", "y"), colours_methods=True, settings=(), value_axis="x", objection=_without_a_goal)
+@figure_kind(axes=("x", "y"), colours_methods=True, settings=(), value_axis="x", log_axes="", objection=_without_a_goal)
 def winner(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     """The best method over two factors."""
     from matplotlib.colors import to_rgba
@@ -267,7 +276,7 @@ def winner(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     position, shape, labels = _grid(panels, ax)
     colours, wins, draws = np.zeros((*shape, 4)), [], []
     for (y, x), rivals in grouped(rows, position).items():
-        if not (finite := [row for row in rivals if math.isfinite(row.estimate.value)]):
+        if not (finite := [row for row in rivals if math.isfinite(row.estimate.value) and not row.is_benchmark]):
             ax.text(x, y, "×", ha="center", va="center")
             continue
         best, *tied = ranking.leaders(finite)
@@ -289,6 +298,6 @@ def winner(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
         ax.plot(*zip(*draws, strict=True), marker="$=$", markeredgewidth=0, label="exact tie", **key)
     if any(is_tied for *_, is_tied in wins):
         ax.plot([], [], marker="h", markerfacecolor="none", label="hollow: too close to call", **key)
-    panels.notes[f"Each cell shows the method with the best {_quantity(panels, rows)}."] = None
+    panels.notes[f"Each cell shows the method with the best {quantity_of(panels, rows)}."] = None
     panels.notes["A hollow marker means that another method cannot be told from it."] = None
     return labels

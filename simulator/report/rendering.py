@@ -12,6 +12,8 @@ from fontTools import subset
 from matplotlib.backends import backend_agg, backend_pdf  # noqa: F401 (once, and not in each fork)
 from matplotlib.figure import Figure
 
+from simulator.report.fitting import fit_text
+
 Files = dict[str, bytes]  # by extension
 
 _FIGURES: list[Figure] = []
@@ -50,8 +52,8 @@ def _files_of_number(number: int) -> Files:
 
 def _files(figure: Figure) -> Files:
     found = {}
+    fit_text(figure)
     for extension, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
         figure.savefig(buffer := io.BytesIO(), format=extension, metadata=metadata)
-        figure.set_layout_engine("none")  # lay out once, not for each format
         found[extension] = buffer.getvalue()
     return found

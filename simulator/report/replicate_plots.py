@@ -14,7 +14,9 @@ from simulator.report.plots import Labels
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-outcome_figure = partial(figure_kind, draws_outcomes=True, value_axis="x")
+outcome_figure = partial(
+    figure_kind, draws_outcomes=True, value_axis="x", settings=("log", "reference", "free", "band")
+)
 
 
 def _first(panels: Panels, row: Row, most: int) -> replicates.Shown:

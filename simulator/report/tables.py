@@ -1,30 +1,29 @@
 """Lay rows of the summary out as tables: by default measures and conditions down, and methods across."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import groupby, zip_longest
+from itertools import groupby, pairwise, zip_longest
 from typing import Any, NamedTuple
 
 from simulator.config.model import Config
 from simulator.config.model import Table as Settings
 from simulator.errors import listing
 from simulator.measure.rows import Row, select
-from simulator.report.caveats import bases, ends, failures
-from simulator.report.words import Words, percent, sentence, with_error
+from simulator.report.caveats import bases, caveats, remarks
+from simulator.report.words import Words, sentence, throughout, with_error
 from simulator.values import grouped, is_number
 
 MAX_COLUMNS = 4  # of methods, unless the config asks for more
 MAX_TABLES, MAX_LINES = 8, 90  # in the terminal
+SIGNS = "ᵃᵇᶜᵈᵉᶠᵍʰʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻ"  # of remarks
+MAX_EXACT_REMARKS = 8
 
 
 class Entry(NamedTuple):
     text: str
     order: Any = None  # the number to sort by
     mark: str = ""
-    remark: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.text} [{self.remark}]" if self.remark else self.text
 
 
 @dataclass
@@ -40,17 +39,29 @@ class Table:
         """The headings above the groups of columns, each with how many it spans."""
         return [(name, len(list(own))) for name, own in groupby(self.groups)]
 
+    def grouped_body(self) -> list[list[Entry]]:
+        """The body without the leading labels that repeat those above them."""
+        found = self.body[:1]
+        for above, line in pairwise(self.body):
+            same = next((i for i in range(self.keys - 1) if above[i] != line[i]), max(0, self.keys - 1))
+            found.append([Entry("")] * same + line[same:])
+        return found
+
     def short_header(self) -> list[str]:
         """The headings that go under the spans."""
         starts = [""] * self.keys + [f"{name}, " for name in self.groups]
         return [name.removeprefix(start) for name, start in zip_longest(self.header, starts, fillvalue="")]
 
 
-def tables(config: Config, rows: list[Row], marks: dict[Row, str]) -> list[Table]:
-    """The config's tables, or else one for each set of measures with the same shape. `marks` has the best and tied."""
+def tables(config: Config, rows: list[Row], rank: Callable[[list[Row]], dict[Row, str]] = lambda _: {}) -> list[Table]:
+    """The config's tables, or else one for each set of measures with the same shape. `rank` marks the best and tied."""
     words = Words(config.labels)
     if "tables" in config.model_fields_set:
-        return [table(own, chosen, marks, words) for own in config.tables if (chosen := select(rows, own))]
+        filled = [(settings, chosen) for settings in config.tables if (chosen := select(rows, settings))]
+        shown = {row.place for settings, chosen in filled if settings.marks for row in chosen}
+        marks = rank([row for row in rows if row.place in shown])
+        return [table(settings, chosen, marks, words) for settings, chosen in filled]
+    marks = rank(rows)
     alike = grouped(grouped(rows, _quantity).values(), _shape).values()
     return [table(Settings(), [row for own in measures for row in own], marks, words) for measures in alike]
 
@@ -58,13 +69,15 @@ def tables(config: Config, rows: list[Row], marks: dict[Row, str]) -> list[Table
 def overview(config: Config, rows: list[Row]) -> list[dict[str, Any]]:
     """The first tables as plain text, each with at most some evenly spaced lines."""
     conditions = set(_spaced(sorted({row.cell.condition for row in rows}), MAX_LINES))
-    shown = [row for row in rows if row.cell.condition in conditions]
-    found = tables(config, shown, {})
-    is_whole = len(shown) == len(rows) and len(found) <= MAX_TABLES
+    shown = [row for row in rows if row.sources or row.cell.condition in conditions]
+    found = tables(config, shown)
+    is_whole = len(found) <= MAX_TABLES and all(
+        len(select(shown, settings)) == len(select(rows, settings)) for settings in config.tables or [Settings()]
+    )
     return [
         {
             "title": own.title,
-            "lines": [own.header, *(list(map(str, line)) for line in _spaced(own.body, MAX_LINES))],
+            "lines": [own.header, *([entry.text for entry in line] for line in _spaced(own.body, MAX_LINES))],
             "keys": own.keys,
             "notes": own.notes,
             "is_whole": is_whole and len(own.body) <= MAX_LINES,
@@ -78,12 +91,12 @@ def _spaced(items: list[Any], most: int) -> list[Any]:
 
 
 def _quantity(row: Row) -> tuple[Any, ...]:
-    return row.measure, row.outcome, row.where, row.versus
+    return row.measure, row.outcome, row.where, row.versus, row.place if row.sources else None
 
 
 def _shape(rows: list[Row]) -> tuple[Any, ...]:
     varying = [name for name in (*rows[0].cell.levels, "point", "element") if len({r.get(name) for r in rows}) > 1]
-    return frozenset(row.cell.variant for row in rows), *varying
+    return frozenset(row.cell.variant for row in rows), _quantity(rows[0])[-1], *varying
 
 
 class _Keys:
@@ -126,6 +139,9 @@ def table(settings: Settings, rows: list[Row], marks: dict[Row, str], words: Wor
             down.remove(name)
     marks = marks if settings.marks else {}
     columns = grouped(rows, lambda row: tuple(keys.level(row, name) for name in across))
+    first_seen = [list(dict.fromkeys(levels)) for levels in zip(*columns, strict=True)]
+    columns = dict(sorted(columns.items(), key=lambda column: list(map(list.index, first_seen, column[0]))))
+    signs, footnotes = _footnotes(rows)
     position = {row: i for i, own in enumerate(columns.values()) for row in own}
     has_exact = len(columns) == 1 and any(row.exact is not None for row in rows)
     order = {name: {x: i for i, x in enumerate(dict.fromkeys(keys.level(r, name) for r in rows))} for name in down}
@@ -133,7 +149,7 @@ def table(settings: Settings, rows: list[Row], marks: dict[Row, str], words: Wor
     body = []
     for _, own in sorted(lines.items(), key=lambda line: line[0][: len(settings.rows)]):
         line = [Entry(keys.text(own[0], n), x if is_number(x := keys.level(own[0], n)) else None) for n in down]
-        found = {position[row]: _entry(row, marks.get(row, ""), settings) for row in own}
+        found = {position[row]: _entry(row, marks.get(row, ""), signs[row], settings) for row in own}
         line += [found.get(i, Entry("")) for i in range(len(columns))]
         body.append([*line, _exact(own[0])] if has_exact else line)
     header = [words.axis(name, first) for name in down]
@@ -144,13 +160,19 @@ def table(settings: Settings, rows: list[Row], marks: dict[Row, str], words: Wor
     )
     if keys.is_one_where and first.where:
         title += f" ({words.where(first.where)})"
-    given = [keys.text(first, name, True) for name in fixed if name != "measure" and first.get(name) is not None]
+    given = [
+        keys.text(first, name, True)
+        for name in fixed
+        if name not in ("measure", "method") and first.get(name) is not None
+    ]
     given += [keys.text(own[0], "point", True) for own in points if "point" not in down + across and own[0].point]
     header = [*header, "exact"] if has_exact else header
     groups = [keys.text(own[0], across[0], True) for own in columns.values()] if len(across) > 1 else []
-    if "method" not in down + across + fixed or (keys.is_one_method and keys.level(first, "method")[1]):
+    if "method" in fixed:
+        given.append(f"the results are for {words.variant(first.cell.method, dict(keys.level(first, 'method')[1]))}")
+    elif "method" not in down + across or (keys.is_one_method and keys.level(first, "method")[1]):
         given.append(f"the results are for {listing(dict.fromkeys(words.of('method', r.cell.method) for r in rows))}")
-    notes = _notes(settings, rows, marks, list(dict.fromkeys(given)), words)
+    notes = _notes(settings, rows, marks, given, words) + footnotes
     return Table(settings.title or title, header, len(down), body, notes, groups)
 
 
@@ -161,7 +183,7 @@ def _places(settings: Settings, rows: list[Row]) -> tuple[list[str], list[str]]:
     if not across and "method" not in settings.rows:
         if len({row.cell.method for row in rows}) <= MAX_COLUMNS:
             across = ["method"]
-        if len({row.cell.variant for row in rows}) > MAX_COLUMNS:
+        if len({row.cell.variant for row in rows}) > (2 if rows[0].sources else 1) * MAX_COLUMNS:
             others += ["method", *options]
     names = dict.fromkeys([*settings.rows, *others, "method"])
     return [name for name in names if name not in across], across
@@ -170,40 +192,43 @@ def _places(settings: Settings, rows: list[Row]) -> tuple[list[str], list[str]]:
 def _notes(settings: Settings, rows: list[Row], marks: dict[Row, str], given: list[str], words: Words) -> list[str]:
     notes = ["Monte Carlo standard errors are in parentheses."]
     if not settings.mcse:
-        errors = grouped((row for row in rows if math.isfinite(row.estimate.mcse)), lambda row: row.measure)
+        errors = grouped((row for row in rows if math.isfinite(row.estimate.mcse)), words.quantity)
         largest = [f"{max(row.estimate.mcse for row in own):.2g} for {name}" for name, own in errors.items()]
         notes = [f"The largest Monte Carlo standard error is {listing(largest)}."]
-    if given:
-        notes.append(f"Throughout, {', '.join(given)}.")
+    notes += throughout(given)
     notes += bases(rows, words)
-    if any(map(ends, rows)):
-        notes.append("A range after the failed share is the rate if none, and if all, of those replicates counted.")
     if any(row.estimate.is_share and row.estimate.value in (0, 1) for row in rows):
         notes.append("A share of 0 or 1 still has an error, because a rare exception may not have turned up.")
-    if any(row.estimate.gain for row in rows):
-        notes.append(
-            "A remark such as “variance ÷ 4” marks a value that is as precise as if it had 4 times the replicates."
-        )
     if any(row in marks for row in rows):
         notes.append("Bold marks a method that is clearly the best. Underlining marks those that tie for best.")
+        if benchmarks := dict.fromkeys(words.variant(r.cell.method, r.cell.options) for r in rows if r.is_benchmark):
+            notes.append(f"Not ranked: {listing(benchmarks)}.")
     return notes + [f"† {sentence(text)}." for text in dict.fromkeys(row.estimate.caution for row in rows) if text]
+
+
+def _footnotes(rows: list[Row]) -> tuple[dict[Row, str], list[str]]:
+    """The signs for each row's remarks, and the notes that explain them."""
+    for is_rough in (False, True):
+        by_row = {row: remarks(row, is_rough) for row in rows}
+        distinct = dict.fromkeys(remark for found in by_row.values() for remark in found)
+        if len(distinct) <= MAX_EXACT_REMARKS:
+            break
+    signs = {remark: SIGNS[i % len(SIGNS)] * (1 + i // len(SIGNS)) for i, remark in enumerate(distinct)}
+    notes = [f"{sign} {sentence(remark)}." for remark, sign in signs.items()]
+    if is_rough:
+        notes += [*caveats(rows)[: any(row.estimate.failed for row in rows)], "summary.csv has each row's counts."]
+    return {row: "".join(map(signs.__getitem__, found)) for row, found in by_row.items()}, notes
 
 
 def _exact(row: Row) -> Entry:
     return Entry("") if row.exact is None else Entry(with_error(row.exact, row.estimate.mcse)[0], row.exact)
 
 
-def _entry(row: Row, mark: str, settings: Settings) -> Entry:
-    estimate, remarks = row.estimate, [failures(row)] if row.estimate.failed else []
-    if row.left_out:
-        remarks.append(f"{percent(row.left_out / row.replicates)} left out")
-    if estimate.gain is not None:
-        remarks.append(f"variance ÷ {estimate.gain:.3g}".replace("inf", "∞"))
-    if row.where != row.applied_where:
-        remarks.append(f"where {row.applied_where}" if row.applied_where else "all replicates")
+def _entry(row: Row, mark: str, signs: str, settings: Settings) -> Entry:
+    estimate = row.estimate
     shown, error = with_error(estimate.value, estimate.mcse, settings.digits)
     if error and settings.mcse:
         shown += f" ({error})"
     if estimate.caution:
         shown += "†"
-    return Entry(shown, estimate.value, mark, ", ".join(remarks))
+    return Entry(shown + signs, estimate.value, mark)

@@ -64,6 +64,11 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
 
 
+def throughout(given: list[str]) -> list[str]:
+    """The sentence on the levels that a table or a figure holds fixed, if there are any."""
+    return [f"Throughout, {', '.join(dict.fromkeys(given))}."] if given else []
+
+
 def slug(title: str) -> str:
     """A title as part of a file's name."""
     return file_name("-".join(re.findall(r"[^\W_]+", title.lower())))[:50].strip("-")
@@ -82,6 +87,8 @@ class Words:
 
     def of(self, column: str, level: Any) -> str:
         """A level's words. `column.level` among the labels comes first, for a name with two meanings."""
+        if column == "element" and isinstance(level, str) and ":" in level and level not in self.labels:
+            return " × ".join(map(self, level.split(":")))
         return self.labels.get(f"{column}.{text(level)}") or self.labels.get(text(level)) or self(level)
 
     def __call__(self, name: Any) -> str:
@@ -91,9 +98,11 @@ class Words:
 
     def axis(self, name: str, row: Row) -> str:
         """The words for a column."""
+        if name == "element" and row.kind.name == "importance":
+            return "factor"
         if name != "point":
             return self(name)
-        if len(row.sources) and row.point != row.sources[0].point:
+        if row.settings.factor and row.point != row.sources[0].point:
             return "target"
         return self(row.outcome) if row.kind.counts_values else _POINTS.get(row.base.point, str(row.base.point))
 
@@ -119,8 +128,8 @@ class Words:
 
     def _setting(self, name: str, label: Any) -> str:
         """A level in words stands alone. A symbol stays short: 'n = 50', not 'sample size n = 50'."""
-        shown = self.of(name, label)
-        if not is_number(label) and (shown != text(label) or re.fullmatch(r"\w+( \w+)+", shown)):
+        shown, is_labelled = self.of(name, label), self.labels.keys() & {f"{name}.{text(label)}", text(label)}
+        if not is_number(label) and (is_labelled or re.fullmatch(r"\w+( \w+)+", shown)):
             return shown
         return f"{name if len(name) <= 2 else self(name)} = {shown}"
 
@@ -136,7 +145,7 @@ class Words:
         kind = row.kind.name
         outcome = "" if row.outcome in ("estimate", "p_value") and kind != "mean" else self.of("outcome", row.outcome)
         if row.kind.title and not row.settings.name:
-            return row.kind.title(row, self)
+            return row.kind.title(row, self, self.quantity(row.sources[0]))
         if row.settings.name or kind in self.labels.keys() - _NAMES.keys() or not outcome:
             return self.of("measure", row.measure)
         if kind == "mean" and row.outcome in self.labels:

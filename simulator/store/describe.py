@@ -51,8 +51,9 @@ def parts_hash(index: Index) -> str:
 
 
 def stamp(plan: Plan, record: Record, folder: Folder, index: Index) -> str:
-    """Identifies everything that the outputs are made from, apart from the record's `dependencies`."""
-    facts = repr([record.config, record.config_folder, record.changes, record.study, record.code_hash, record.versions])
+    """Identifies everything that the outputs are made from, apart from the title, the description and `dependencies`."""
+    config = {key: value for key, value in record.config.items() if key not in ("title", "description")}
+    facts = repr([config, record.name, record.config_folder, record.study, record.code_hash, record.versions])
     cells = [(cell.shelf, cell.key, cell.labels) for cell in plan.cells]
     return digest(facts, cells, parts_hash(index), str(folder.shown))
 

@@ -193,6 +193,14 @@ class Folder:
             self._replace("run.json", to_json(finished.fields(), 1))
         self._set_aside = None
 
+    def amend(self, record: Record, files: dict[str, bytes]) -> None:
+        """Replace the record and some outputs of a finished run. If that is cut short, their checksums show it."""
+        with self.locks.briefly():
+            for name, content in files.items():
+                self._replace(name, content)
+            outputs = record.outputs | {name: checksum(self.path / name) for name in files}
+            self._replace("run.json", to_json(replace(record, outputs=outputs).fields(), 1))
+
     def show_partial(self, outputs: Outputs) -> bool:
         """Put a partial report in place, unless the run has finished meanwhile. Returns whether it did."""
         with self.locks.briefly():

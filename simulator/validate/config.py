@@ -44,7 +44,7 @@ def _check_figure_settings(document: Document, drawings: list[str], place: Place
         allowed += ["of", "measure", *kind.axes]
         if kind.has_colours and not kind.colours_methods:
             allowed.append("colour")
-        allowed += ["row", "column", *kind.settings]
+        allowed += ["row", "column", *kind.settings, *(f"{axis}lim" for axis in kind.log_axes)]
         if "log" in kind.settings and (axes := set(settings.log) - set(kind.log_axes)):
             raise error((*place, "log"), f"{min(axes)} has categories in a {name} plot. Use `log: {kind.log_axes}`.")
         if "versus" in kind.settings and settings.versus is None:
@@ -109,7 +109,8 @@ def check_asked(experiment: Experiment, study: StudyDescription, catalog: Catalo
         for place, name, settings in entries("figures", config.figures):
             references.require(place, "figure", [name], [*FIGURE_KINDS, *study.drawings])
             draws_outcomes = name in FIGURE_KINDS and FIGURE_KINDS[name].draws_outcomes
-            references.figure(place, settings, catalog.outcomes if draws_outcomes else None)
+            either = [*references.quantities, *catalog.outcomes] if name == "box" else None
+            references.figure(place, settings, catalog.outcomes if draws_outcomes else either)
         if config.precision:
             references.selection(("precision",), config.precision, [*references.quantities, *catalog.outcomes])
 

@@ -37,7 +37,7 @@ class References:
     def figure(self, place: Place, settings: Figure, quantities: list[str] | None) -> None:
         """Check what a figure names."""
         self.selection(place, settings, quantities)
-        for role in ("x", "y", "colour", "row", "column"):
+        for role in ("x", "y", "colour", "dash", "row", "column"):
             if name := getattr(settings, role):
                 self.require((*place, role), "column", [name], self.keys)
         names = [name for name in settings.reference if isinstance(name, str)]
@@ -45,6 +45,11 @@ class References:
 
     def check(self, config: Config) -> None:
         """Check what the claims, the tables and the findings name."""
+        for wanted in config.benchmark:
+            if isinstance(wanted, str):
+                self.require(("benchmark",), "method", [wanted], self.methods)
+            else:
+                self.require(("benchmark",), "option", list(wanted), [*self.parameters, "method"])
         for number, claim in enumerate(config.claims):
             place: Place = ("claims", number)
             self.selection(place, claim)

@@ -14,7 +14,7 @@ CALIBRATION = runpy.run_path(str(ROOT / "benchmarks/calibration.py"))
 def test_reported_errors_match_the_spread_over_repeated_studies(tmp_path):
     studies = 200
     ratios = CALIBRATION["ratios"](tmp_path, studies)
-    assert len(ratios) == 36
+    assert len(ratios) == 38
     assert (abs(np.log(ratios)) < 0.1 + 3 / np.sqrt(2 * studies)).all(axis=None), ratios
     assert abs(np.log(ratios).mean(axis=None)) < 0.05
 

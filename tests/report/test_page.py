@@ -65,7 +65,7 @@ def test_methods_that_tie_for_best_are_marked_alike(lab):
     results = lab.run(report=True, replicates=20_000, methods=methods, measures=[{"mse": {"truth": 0}}], figures=[])
     [line] = [line for line in next(results.path.glob("tables/*.tex")).read_text().splitlines() if "underline{" in line]
     # The third is worse by about one MCSE; only pairing tells it apart.
-    marks = [("textbf" in cell, "underline" in cell) for cell in line.split("&")]
+    marks = [("textbf" in cell, "underline" in cell) for cell in line.split("&")[1:]]
     assert marks == [(False, True), (False, True), (False, False), (False, False)]
 
 
@@ -104,6 +104,8 @@ def test_a_browser_opens_the_report_offline_and_downloads_filters_prints_and_sor
         )
         page.press("input", "Control+V")
         pasted = page.evaluate("pasted")
+        assert "RMSE" in pasted
+        assert "standard errors are in parentheses" in pasted
         assert (pasted.count("<tr"), pasted.count("<button")) == (1 + 9 * len(AWKWARD), 0)
         browser.close()
     assert shown == sorted(awkward.summary.query("method == 'median'").value, reverse=True)

@@ -39,7 +39,7 @@ MEASURE_VALUES = {
     "of": "other", "name": "named", "where": "other > 3", "best": 3.5, "truth": 2.5, "se": "2 * se", "df": 3,
     "controls": [{"of": "known", "mean": 0}], "lower": "estimate - 0.2", "upper": "estimate + 0.2", "level": 0.5,
     "alpha": 0.001, "against": 3, "failures": "count", "q": 0.2, "values": 99, "versus": "last", "measure": "sd",
-    "factor": "n", "value": 3.3, "step": 0.5, "calibrate": {"shift": 0},
+    "factor": "n", "value": 3.3, "step": 0.5, "calibrate": {"shift": 0}, "over": "n", "between": [2, 3.5],
 }  # fmt: skip
 NEEDED = {"truth": 3, "versus": "median", "factor": "shift", "value": 3.6}
 
@@ -82,6 +82,7 @@ FIGURE_VALUES = {
     "of": ["mse"], "measure": ["mse"], "filter": [{"a": 1}], "at": [{"a": 2}], "title": ["T"], "caption": ["C"],
     "x": ["a"], "y": ["b"], "colour": ["a"], "row": ["a"], "column": ["shift", "a"], "log": ["x", "y"],
     "reference": [0.4, "a"], "versus": ["last"], "free": [True, False], "xlabel": ["X"], "ylabel": ["Y"],
+    "dash": ["a"], "xlim": [[0.5, 90]], "ylim": [[0.5, 90]], "band": [[0.1, 3.6]], "intervals": [False],
 }  # fmt: skip
 
 
@@ -102,7 +103,7 @@ def test_a_figures_setting_has_its_effect_or_is_refused(lab, kind, monkeypatch):
     results = lab.run(design=design, methods=["mean", "median", "last"], measures=measures, figures=[])
     needed = {"filter": {"method": ["mean", "median"]}}
     if not FIGURE_KINDS[kind].measure:
-        needed["of"] = "estimate"
+        needed["of"] = "mean" if kind == "box" else "estimate"
     if kind == "nested_loop":
         needed["column"] = "shift"
     if "versus" in FIGURE_KINDS[kind].settings:

@@ -76,6 +76,26 @@ def test_a_papers_table_has_spanning_headings_fixed_decimals_and_no_needless_col
         frame.loc["large", "empirical SE, mean"]
         == f"{row(results, n=20, method='mean', measure='empirical_se').value:.2f}"
     )
-    assert latex.count(r"\multicolumn{2}") == 2
-    assert "textbf" not in latex
+    assert latex[latex.index(r"\Part{0}{3}") :].splitlines()[0].count(r"\multicolumn{2}") == 2
+    assert "&\\textbf" not in latex
     assert "The largest Monte Carlo standard error is" in latex
+
+
+def test_headings_span_in_the_order_given_labels_are_grouped_and_a_benchmark_is_not_ranked(lab):
+    lab.study(VECTORISED, "def oracle(data, a, b): return data[:, 0] * (a + b)")
+    table = {"rows": ["n", "shift"], "columns": ["b", "a"], "digits": 0, "mcse": False}
+    config = {"design": {"n": [2, 3], "shift": [0, 1]}, "methods": [{"oracle": {"a": [0, 4], "b": [0, 2]}}]}
+    lab.run(report=True, **config, measures=["empirical_se"], tables=[table], benchmark={"a": 0, "b": 0}, figures=[])
+    lines = next(lab.out.glob("tables/*.md")).read_text("utf-8").splitlines()
+    assert lines[2] == "| n | shift | b = 0, a = 0 | b = 0, a = 4 | b = 2, a = 0 | b = 2, a = 4 |"
+    assert lines[5].startswith("|  | 1 | 0 | 4 | **2** |")
+    assert "Not ranked: oracle (a = 0, b = 0)." in next(lab.out.glob("tables/*.csv")).read_text("utf-8")
+
+
+def test_a_new_title_alone_gives_the_page_that_a_whole_run_would(lab, capsys):
+    lab.run(report=True, figures=[], title="Old")
+    results = lab.run(report=True, title="<New>", description="Aims")
+    assert "Only the title or the description has changed" in capsys.readouterr().out
+    assert results.record["config"]["title"] == "<New>"
+    page = (lab.out / "report.html").read_bytes()
+    assert page == (lab.rebuild().path / "report.html").read_bytes()
