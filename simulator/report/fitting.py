@@ -37,7 +37,8 @@ def _rooms(figure: Any) -> list[tuple[Text, float, str]]:
     """Each title and label, with the pixels that it may take, and in which direction."""
     width, height = figure.bbox.size
     found = [(text, 0.96 * width, "width") for text in figure.texts if not text.get_rotation()]
-    found += [(text, 0.9 * height, "height") for text in figure.texts if text.get_rotation()]
+    top = min((text.get_window_extent().y0 for text, *_ in found), default=height)
+    found += [(text, 2 * top - height - 4, "height") for text in figure.texts if text.get_rotation()]
     for ax in (ax for ax in figure.axes if ax.get_visible()):
         box = ax.bbox
         to_edges = 2 * min(box.x0 + box.width / 2, width - box.x1 + box.width / 2) - 4

@@ -51,7 +51,7 @@ def parts_hash(index: Index) -> str:
 
 
 def stamp(plan: Plan, record: Record, folder: Folder, index: Index) -> str:
-    """Identifies everything that the outputs are made from, apart from the title, the description and `dependencies`."""
+    """Identifies all that the outputs are made from, but for the title, the description and `dependencies`."""
     config = {key: value for key, value in record.config.items() if key not in ("title", "description")}
     facts = repr([config, record.name, record.config_folder, record.study, record.code_hash, record.versions])
     cells = [(cell.shelf, cell.key, cell.labels) for cell in plan.cells]

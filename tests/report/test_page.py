@@ -85,7 +85,7 @@ def test_a_browser_opens_the_report_offline_and_downloads_filters_prints_and_sor
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
         for name, pattern in (("PDF", "figures/*.pdf"), ("CSV", "tables/*.csv")):
             with page.expect_download() as download:
-                page.get_by_role("link", name=name).click()
+                page.get_by_role("link", name=name, exact=True).click()
             assert download.value.path().read_bytes() == next(awkward.path.glob(pattern)).read_bytes()
         page.fill("input", "11")
         assert page.locator("tbody tr").count() == len(AWKWARD)
