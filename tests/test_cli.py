@@ -25,6 +25,7 @@ def test_a_new_study_checks_and_runs_as_it_is_in_a_folder_with_spaces_and_japane
 
 
 @pytest.mark.parametrize("words", [["--help"], ["list"], ["run", "coin_bias", "--set", "p=2"]])
+@pytest.mark.long_after_first
 def test_quick_commands_import_neither_pandas_nor_matplotlib(tmp_path, words):
     code = f"import sys\nfrom simulator.cli import execute\ntry: execute({words})\n"
     code += "finally: print({'pandas', 'matplotlib'} & set(sys.modules))"

@@ -21,7 +21,7 @@ def test_the_list_fits_a_screen_and_names_no_helpers():
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda path: path.stem)
-@pytest.mark.long_after_first
+@pytest.mark.long
 def test_claims_are_confirmed_figures_are_drawn_and_names_are_documented(config, seed, tmp_path):
     """Set CLAIM_SEEDS for more seeds."""
     results = simulator.run(config, tmp_path, 2, set=[f"seed={seed}"], report=seed == 1)

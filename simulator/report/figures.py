@@ -165,16 +165,16 @@ def _label_axes(figure: Figure, axis: str, texts: dict[Any, str]) -> None:
     """Label every panel or, where they agree, only the outer ones."""
     cells = {ax: ax.get_subplotspec().get_topmost_subplotspec() for ax in texts}
     spots = {ax: (cell.rowspan.start, cell.colspan.start) for ax, cell in cells.items()}
-    down, across = (1 + max(numbers) for numbers in zip(*spots.values(), strict=True))
+    down = 1 + max(row for row, _ in spots.values())
     chosen = list(texts)
     if len(set(texts.values())) == 1:
         if axis == "y" and down > 1:
             figure.supylabel(literal(texts[chosen[0]]))
             return
-        lowest = [ax for ax, (row, column) in spots.items() if (row + 1, column) not in spots.values()]
-        chosen = chosen[:1] if axis == "y" else lowest
-        if axis == "x" and across % 2 and len(texts) == down * across:
-            chosen = [lowest[across // 2]]
+        lowest = [ax for ax, (row, _) in spots.items() if row == down - 1]
+        chosen = chosen[:1] if axis == "y" else [lowest[(len(lowest) - 1) // 2]]
+        if axis == "x" and len(lowest) % 2 == 0:
+            chosen[0].xaxis.label.set_x(1.05)  # between the two middle panels
     for ax in chosen:
         ax.set(**{f"{axis}label": literal(texts[ax])})
 

@@ -41,7 +41,8 @@ def _rooms(figure: Any) -> list[tuple[Text, float, str]]:
     found += [(text, 2 * top - height - 4, "height") for text in figure.texts if text.get_rotation()]
     for ax in (ax for ax in figure.axes if ax.get_visible()):
         box = ax.bbox
-        to_edges = 2 * min(box.x0 + box.width / 2, width - box.x1 + box.width / 2) - 4
+        middle = box.x0 + box.width * ax.xaxis.label.get_position()[0]
+        to_edges = 2 * min(middle, width - middle) - 4
         is_alone = sum(bool(other.get_xlabel()) for other in figure.axes) == 1
         found += [(ax.title, box.width, "width"), (ax.xaxis.label, to_edges if is_alone else box.width, "width")]
         found.append((ax.yaxis.label, box.height, "height"))

@@ -58,7 +58,7 @@ class Runner:
                 works, seconds = self.queue.take(self.pool.workers())
             if works := [work for work in map(self._viable, works) if work.analyses]:
                 left = self.queue.size / len(works[0].analyses) / self.pool.workers()
-                yield Task(compute, works, (2 * seconds, left, destination), works[0].needs_fresh_worker)
+                yield Task(compute, works, (2 * seconds, destination, left), works[0].needs_fresh_worker)
 
     def _viable(self, work: Work) -> Work:
         kept = (analysis for analysis in work.analyses if self._memory_faults[analysis.cell.key] < MAX_MEMORY_FAULTS)

@@ -70,7 +70,7 @@ class Destination(NamedTuple):
     scratch: Path | None  # without this folder, the parts are sent back
 
 
-def compute(session: Session, works: list[Work], seconds: float, left: float, destination: Destination) -> Done:
+def compute(session: Session, works: list[Work], seconds: float, destination: Destination, left: float = 0) -> Done:
     """Work for about this long at most, and write a part for each method and setting of its options.
 
     `left` is about how many replicates each worker has before it.

@@ -54,6 +54,7 @@ def test_the_interval_of_an_acceptable_share_spans_the_conditions_in_doubt(lab):
 
 
 @pytest.mark.parametrize("common", [[], ["c"]])
+@pytest.mark.long_after_first
 def test_importance_recovers_known_shares_that_noise_would_hide(lab, common):
     results = lab.run(
         replicates=100,

@@ -91,6 +91,7 @@ def test_a_search_steps_round_levels_that_are_ruled_out(lab):
     assert mcses(row(lab.run(design={"x": [2, 100]}, measures=of_mean(625)), measure="crossing"), 25) < 4
 
 
+@pytest.mark.long
 def test_a_crossing_of_calibrated_power_adds_its_nulls(lab):
     measures = [{"rejection": {"name": "power", "calibrate": {"shift": 0}}}, {"crossing": CROSSING}]
     results = lab.run(**T_TEST | {"design": {"n": [10, 200], "shift": [0, 0.5]}}, replicates=4000, measures=measures)
@@ -121,6 +122,7 @@ SHAPES = """
 """
 
 
+@pytest.mark.long
 def test_the_search_narrows_in_on_a_steep_curve(lab):
     lab.study(
         "def generate(rng, batch, x: float, copy): return rng.exponential(1 / x, batch)\ndef mean(data): return data"

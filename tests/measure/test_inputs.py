@@ -33,6 +33,7 @@ BOTH = ["rejection", {"coverage": {"truth": "shift"}}]
         "dict(estimate=m, stderr=s, ci=np.c_[lo, hi])",
     ],
 )
+@pytest.mark.long_after_first
 def test_a_methods_own_test_and_interval_are_used_under_their_usual_names(lab, returned):
     lab.study(T_TEST % returned)
     results = lab.run(replicates=4000, measures=BOTH)

@@ -50,6 +50,7 @@ NORMAL = """
 """
 
 
+@pytest.mark.long
 def test_terms_are_matched_by_name(lab):
     lab.study(TERMS)
     measures = ["bias", "coverage", {"difference": {"versus": "series"}}]
@@ -137,6 +138,7 @@ def test_a_bad_expression_is_refused_with_its_place(lab, expression, message):
     assert "config.yaml:" in refusal
 
 
+@pytest.mark.long
 def test_statistics_are_paired_and_the_same_on_any_schedule(lab):
     lab.study(NORMAL)
     measures = ["median", "median_error", {"ratio": {"measure": "median", "versus": "mean"}}]

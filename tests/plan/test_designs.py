@@ -72,6 +72,7 @@ def test_a_derived_factor_reaches_the_study_and_is_no_facet(lab):
     assert (layout.roles, layout.facets) == ({"x": "n"}, [])
 
 
+@pytest.mark.long
 def test_random_scenarios_make_a_scatter(lab):
     rng = np.random.default_rng(0)
     design = pd.DataFrame({"n": rng.integers(5, 60, 200), "shift": rng.normal(size=200)})

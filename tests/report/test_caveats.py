@@ -64,6 +64,7 @@ def test_a_replicate_without_a_value_can_be_replayed(lab):
         ("x", "x + 0.5", "bias", 1),
     ],
 )
+@pytest.mark.long_after_first
 def test_a_method_is_the_sole_best_only_if_the_data_show_it(lab, first, second, measure, share):
     lab.study(f"""
         def generate(rng, batch, copy): return rng.normal(size=batch), rng.normal(size=batch)

@@ -91,6 +91,7 @@ def test_a_filter_that_matches_nothing_says_so(drawn):
     assert "Its filter matches no results" in results.record["notes"][-1]
 
 
+@pytest.mark.long
 def test_a_config_without_figures_gets_them_whatever_its_size(drawn):
     _, kept = drawn(design={"n": list(range(3, 30)), "shift": list(range(30))}, replicates=10)
     assert len(kept) == 3

@@ -112,6 +112,7 @@ def test_a_browser_opens_the_report_offline_and_downloads_filters_prints_and_sor
     assert not events
 
 
+@pytest.mark.long
 def test_only_the_figures_that_an_edit_changes_are_drawn_again(lab, monkeypatch):
     drawn, render = [], rendering.files_of
     monkeypatch.setattr(rendering, "files_of", lambda own, cores: drawn.append(len(own)) or render(own, cores))

@@ -12,11 +12,12 @@ HEAD = "import os, time\nimport numpy as np\ndef generate(rng, n): return rng.no
     "outcome",
     ["time.perf_counter() - began", "np.random.default_rng().normal()", "np.random.default_rng().random() < 0.5"],
 )
+@pytest.mark.long_after_first
 def test_a_noisy_outcome_is_kept_and_named_and_its_work_is_reused(lab, outcome):
     method = f"def mean(data):\n    began = time.perf_counter()\n    return {{'x': data.mean(), 'loose': {outcome}}}"
     lab.study(HEAD, method)
     [note] = [note for note in lab.run(replicates=4000).record["notes"] if "differ on every try" in note]
-    assert note.endswith("'loose' of mean.")
+    assert "try: 'loose' of mean." in note
     assert note in lab.run(title="New").record["notes"]
     assert lab.stored() == {"mean": 4000}
 
@@ -45,6 +46,7 @@ def test_a_leak_is_refused_before_a_long_run_with_both_values(lab, leak):
     assert not lab.parts()
 
 
+@pytest.mark.long
 def test_a_leak_between_methods_is_refused_after_a_short_run_each_time(lab):
     lab.study(ONE_BY_ONE, LEAKS["between_methods"])
     for _ in range(2):
@@ -68,6 +70,7 @@ def test_a_rare_leak_is_refused_after_the_work_and_that_work_is_never_reused(lab
     ],
     ids=["prepare", "memo"],
 )
+@pytest.mark.long_after_first
 def test_what_one_condition_leaves_for_the_next_is_mended_by_computing_each_afresh(lab, source):
     lab.study(source, "def mean(data): return data")
     results = lab.run(jobs=1, design={"mu": [0, 100]})

@@ -52,6 +52,7 @@ def test_a_draw_that_only_a_rare_replicate_makes_is_seeded_too(lab):
     assert_same(lab.out, lab.folder / "one")
 
 
+@pytest.mark.long
 def test_libraries_that_use_the_global_generator_are_repeatable(lab):
     lab.study("""
         import pandas as pd

@@ -124,6 +124,7 @@ def test_independent_values_of_any_law_are_not_taken_for_tied():
 @pytest.mark.parametrize(
     "use", ["np.loadtxt(path)[0]", "float(subprocess.check_output([sys.executable, '-Sc', 'print(1)', path]))"]
 )
+@pytest.mark.long_after_first
 def test_a_scratch_file_that_workers_would_share_is_refused(lab, use):
     method = f"def mean(data):\n    path = FOLDER + '/x.txt'\n    np.savetxt(path, data)\n    return {{'x': {use}}}"
     lab.study("import subprocess, sys, tempfile", ONE_BY_ONE, f"FOLDER = {str(lab.folder)!r}", method)

@@ -81,6 +81,7 @@ def test_a_stopped_run_leaves_no_workers_and_nothing_that_looks_finished(lab, se
     assert lab.stored()["slow"] - stored <= 1
 
 
+@pytest.mark.long
 def test_a_full_disk_gives_a_message_and_a_rerun_finishes(lab):
     import resource
 

@@ -28,6 +28,7 @@ IMPORTS = """
     ],
     ids=["uncopyable", "generator", "closure", "rng", "dict_view", "objects", "identity"],
 )
+@pytest.mark.long_after_first
 def test_a_method_gets_what_fresh_data_would_give(lab, data, spoil, look):
     lab.study(
         IMPORTS,
@@ -179,6 +180,7 @@ def test_a_method_that_changes_its_data_gets_cached_values_to_match(lab):
 
 
 @pytest.mark.parametrize("spoil", ["prepared['x'] += 1", "data[0][:] = 9", "prepared['t']['z'] = 0", "weights.pop()"])
+@pytest.mark.long_after_first
 def test_changing_prepared_or_a_level_in_place_harms_no_other_call(lab, spoil):
     lab.study(f"""
         import numpy as np, pandas as pd

@@ -165,12 +165,14 @@ def test_where_data_cannot_be_cut_the_bystanders_are_named(lab):
     ],
     ids=["pool", "spawn", "joblib"],
 )
+@pytest.mark.long_after_first
 def test_a_method_may_start_processes_or_threads(lab, call):
     head = "import joblib, multiprocessing\nfrom concurrent.futures import *\ndef square(x): return x * x"
     lab.study(ONE_BY_ONE, head, f"def mean(data): return {{'gap': abs({call} - data**2).max()}}")
     assert row(lab.run(replicates=2))[["value", "used"]].tolist() == [0, 2]
 
 
+@pytest.mark.long
 def test_long_text_is_stored_in_small_parts(lab):
     lab.study(ONE_BY_ONE, "def mean(data): return {'x': data[0], 'text': f'{data[0]:+.15f}' * 5000}")
     lab.run(replicates=1500)

@@ -1,6 +1,7 @@
 import random
 
 import pandas as pd
+import pytest
 
 from lab import BOTH_FORMS
 from simulator.runner.schedule import shard_range
@@ -20,6 +21,7 @@ def test_shares_tile_the_replicates_and_are_balanced():
 
 
 @BOTH_FORMS
+@pytest.mark.long_after_first
 def test_shards_in_any_order_leave_nothing_to_compute(lab, study, capsys):
     lab.study(study)
     for shard in ("2/2", "1/2", "2/2"):

@@ -77,6 +77,7 @@ def test_spawned_workers_give_the_same_replicates_and_survive_a_crash_and_a_time
 
 
 @forks
+@pytest.mark.long
 def test_a_run_outlives_the_death_of_its_supervisor(lab):
     lab.study(ONE_BY_ONE, SLOW)
 
@@ -91,6 +92,7 @@ def test_a_run_outlives_the_death_of_its_supervisor(lab):
     assert not parent.is_alive()
 
 
+@pytest.mark.long
 def test_a_first_call_may_warm_up_beyond_the_timeout(lab):
     warming = "import functools, time\nwarm = functools.cache(lambda: time.sleep(0.5))"
     lab.study(ONE_BY_ONE, warming, "def mean(data):\n    warm()\n    return data.mean()")

@@ -96,6 +96,7 @@ def test_a_file_that_the_study_reads_or_runs(lab, source, name, text):
 
 
 @pytest.mark.parametrize("entry", ["7/k.txt", "7", "$MU"])
+@pytest.mark.long
 def test_what_depends_names(lab, monkeypatch, capsys, entry):
     lab.study(HEAD, "def value(): return os.popen(f'cat {HERE}/7/*; echo $MU').read().strip()", RARE)
     lab.study("1", name="7/k.txt")
@@ -120,6 +121,7 @@ def test_a_file_that_could_not_be_opened_and_appears(lab):
 
 
 @pytest.mark.parametrize("look", ["os.getenv('m' + 'u', 1)", "COPY.get('mu', 1)"])
+@pytest.mark.long_after_first
 def test_an_environment_variable_whose_value_is_not_stored(lab, monkeypatch, look):
     lab.study(HEAD, "COPY = dict(os.environ)", f"def value(): return {look}", RARE)
     reruns_right(lab, lambda: monkeypatch.setenv("mu", "31415926"))

@@ -133,6 +133,7 @@ def test_a_vectorised_study_redoes_at_most_its_last_block(lab):
     lab.assert_clean()
 
 
+@pytest.mark.long
 def test_another_library_version_is_not_mixed_in(stored, monkeypatch, capsys):
     site = stored.folder / "site"
     (site / "gadget-1.0.dist-info").mkdir(parents=True)

@@ -14,6 +14,7 @@ RISKS = {
 }
 
 
+@pytest.mark.long
 def test_risks_are_the_published_ones(lab):
     design = [{"pattern": pattern, "amplitude": amplitude} for pattern, amplitude in RISKS]
     results = lab.run(study="stein", design=design, methods=METHODS, replicates=100_000)

@@ -4,10 +4,13 @@ import subprocess
 import sys
 from functools import partial, update_wrapper
 
+import pytest
+
 import simulator
 from lab import WAIT
 
 
+@pytest.mark.long
 def test_functions_from_a_script_bring_its_error_settings_and_the_globals_that_their_text_names(lab):
     script = """
         import numpy as np, pandas as pd, simulator
