@@ -1,8 +1,9 @@
 # yaml-language-server: $schema=schema.json
 title: Choosing among all subsets
 description: >
-  Three of eleven orthogonal columns matter. AIC keeps each useless one with chance 0.157 however large the sample is,
-  so it seldom picks the true subset. BIC comes to pick it.
+  A linear regression with normal noise is fitted to every subset of its columns, and a criterion picks one. The true
+  subset has just the columns with an effect. Three of eleven orthogonal columns matter. AIC keeps each useless one
+  with chance 0.157 however large the sample is, so it seldom picks the true subset. BIC comes to pick it.
 study: regression
 seed: 1
 replicates: 2000

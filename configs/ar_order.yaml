@@ -1,8 +1,10 @@
 # yaml-language-server: $schema=schema.json
 title: The order of an autoregression in small samples
 description: >
-  With few observations AIC's penalty is too light, and it sometimes picks an order far too high, which is
-  costly. The corrected AICc does so much less, and predicts better.
+  Autoregressions of orders 0 to 10 are fitted to a stationary normal series whose true order is 2. With few
+  observations AIC's penalty is too light, and it sometimes picks an order far too high, which is costly. The
+  corrected AICc does so much less, and predicts better. A fit's divergence is its Kullback-Leibler divergence from
+  the truth, which is 0 for a perfect prediction.
 study: autoregression
 seed: 1
 replicates: 20_000

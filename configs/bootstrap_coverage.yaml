@@ -1,8 +1,9 @@
 # yaml-language-server: $schema=schema.json
 title: Intervals for the mean of skewed data
 description: >
-  For small exponential samples, neither the t interval nor the percentile bootstrap covers the mean 95% of the
-  time. The bootstrap-t interval comes close, at the price of being wider.
+  For small exponential samples, neither the t interval nor the percentile bootstrap covers the mean 95% of the time.
+  The bootstrap-t interval comes close, at the price of being wider. Coverage is the share of intervals that hold the
+  true mean of 1.
 study: intervals
 seed: 1
 replicates: 4000

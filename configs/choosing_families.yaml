@@ -1,8 +1,9 @@
 # yaml-language-server: $schema=schema.json
 title: Choosing between different families is easy
 description: >
-  When the candidates have different shapes, one of them usually fits far better, and the fine detail of the
-  penalty does not matter (Akaike, section 3.5). The config flat_minimum shows the hard case.
+  Several families of distributions are fitted to exponential or lognormal draws, and a criterion picks one. When the
+  candidates have different shapes, one of them usually fits far better, and the fine detail of the penalty does not
+  matter (Akaike, section 3.5). The config flat_minimum shows the hard case.
 study: distribution
 seed: 1
 replicates: 5000

@@ -1,8 +1,11 @@
 # yaml-language-server: $schema=schema.json
 title: Selection ruins coverage
 description: >
-  A criterion chooses among all subsets, and the chosen model's intervals are reported as if it had been fixed in
-  advance. A useless column is kept only when its estimate is far from 0, so its interval often misses.
+  A linear regression with normal noise has four orthogonal columns, with effects of 0, 1, 2 and 6 standard errors
+  (SE). A criterion chooses among all subsets, and the chosen model's intervals are reported as if it had been fixed
+  in advance. A useless column is kept only when its estimate is far from 0, so its interval often misses. Coverage is
+  the share of 95% intervals that hold the true coefficient, among the samples that keep its column. The other samples
+  give no interval, so they count as failed here.
 study: regression
 seed: 1
 replicates: 20_000
@@ -21,4 +24,4 @@ claims:
   - {text: A weak effect that is kept is overrated, of: bias, filter: {criterion: [aic, bic], element: x2}, above: 0}
 figures:
   - point: {title: Coverage among the samples that keep a column, of: coverage, x: element, xlabel: coefficient}
-labels: {aic: AIC, bic: BIC, loglik: the full model, x1: useless, x2: 1 SE, x3: 2 SE, x4: 6 SE}
+labels: {after_selection: the chosen model, aic: AIC, bic: BIC, loglik: the full model, x1: useless, x2: 1 SE, x3: 2 SE, x4: 6 SE}

@@ -1,8 +1,10 @@
 # yaml-language-server: $schema=schema.json
 title: AIC, AICc, BIC and cross-validation as n grows
 description: >
-  When the truth is among the candidates, BIC finds it ever more surely, while AIC and leave-one-out
-  cross-validation keep a chance of about 0.71. When no candidate is true, the roles change and AIC predicts better.
+  Polynomials of rising order are fitted to noisy points on a quadratic or on a step, and each criterion picks an
+  order. When the truth is among the candidates, BIC finds it ever more surely, while AIC and leave-one-out
+  cross-validation keep a chance of about 0.71. When no candidate is true, the roles change and AIC predicts better. A
+  fit's divergence is its Kullback-Leibler divergence from the truth, which is 0 for a perfect prediction.
 study: polynomial
 seed: 1
 replicates: 6000

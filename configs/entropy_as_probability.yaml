@@ -1,8 +1,9 @@
 # yaml-language-server: $schema=schema.json
 title: Entropy is the log-probability of seeing g under f
 description: >
-  The chance that n draws from f show the frequencies g falls exponentially, and its logarithm over n tends to
-  −KL(g‖f) (Akaike, section 3.2). Counting works for small n; beyond that only importance sampling sees the event.
+  Each sample is n draws from three categories with the chances f. The chance that n draws from f show the frequencies
+  g falls exponentially, and its logarithm over n tends to −KL(g‖f) (Akaike, section 3.2). Counting works for small n;
+  beyond that only importance sampling sees the event. KL(g‖f) = Σ g log(g/f) is the Kullback-Leibler divergence.
 study: entropy
 seed: 1
 replicates: 200_000

@@ -1,8 +1,10 @@
 # yaml-language-server: $schema=schema.json
 title: The entropy estimate has the wrong sign at the fitted values
 description: >
-  B = (d − Σ(â − θ)²)/2 estimates the entropy of the truth relative to a model with means θ, without bias if θ is
-  fixed beforehand. At θ = â it equals d/2, while the true entropy there averages −d/2 (Akaike, section 4.1).
+  The d = 2L + 1 coefficients a of a curve with L harmonics have independent normal estimates â of variance 1. The
+  entropy of the truth relative to a model with means θ is −Σ(a − θ)²/2. B = (d − Σ(â − θ)²)/2 estimates the entropy
+  of the truth relative to a model with means θ, without bias if θ is fixed beforehand. At θ = â it equals d/2, while
+  the true entropy there averages −d/2 (Akaike, section 4.1).
 study: stein
 seed: 1
 replicates: 20_000

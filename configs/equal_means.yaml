@@ -1,8 +1,10 @@
 # yaml-language-server: $schema=schema.json
 title: Tests of equal means when the variances differ
 description: >
-  Student's test assumes equal variances. When the smaller group has the larger spread, it rejects a true hypothesis
-  far too often. Welch's test and Yuen's trimmed test keep their level.
+  Two normal groups of 15 and 45 are compared at the 5% level, and their means differ by the shift. Student's test
+  assumes equal variances. When the smaller group has the larger spread, it rejects a true hypothesis far too often.
+  Welch's test and Yuen's trimmed test keep their level. The rejection rate is the share of samples in which a test
+  rejects.
 study: two_sample
 seed: 1
 replicates: 20_000

@@ -1,9 +1,10 @@
 # yaml-language-server: $schema=schema.json
 title: The fit gains k/2 and prediction loses k/2
 description: >
-  Against the true model, a large enough model with k coefficients fits its own sample better by k/2 and a fresh
-  sample worse by k/2. The loss for each point is k/2n, so the ratio k/n governs reliability. A model that is too
-  small falls further behind as n grows (Akaike, section 3.5).
+  Polynomials with k coefficients are fitted to n noisy points on a quadratic. Against the true model, a large enough
+  model with k coefficients fits its own sample better by k/2 and a fresh sample worse by k/2. The loss for each point
+  is k/2n, so the ratio k/n governs reliability. A model that is too small falls further behind as n grows (Akaike,
+  section 3.5).
 study: polynomial
 seed: 1
 replicates: 20_000

@@ -1,8 +1,11 @@
 # yaml-language-server: $schema=schema.json
 title: With coefficients of size 1 to 2, no fixed truncation beats the full model
 description: >
-  Dropping a coefficient saves its variance, 1, and costs its square. When every coefficient is at least 1, keeping
-  all ten harmonics is therefore best, and choosing among truncations can only lose (Akaike, section 4.1).
+  A curve is a constant and ten harmonics, whose 21 coefficients have independent normal estimates of variance 1. A
+  truncation keeps the first harmonics, and sets the rest to 0. Dropping a coefficient saves its variance, 1, and
+  costs its square. When every coefficient is at least 1, keeping all ten harmonics is therefore best, and choosing
+  among truncations can only lose (Akaike, section 4.1). The risk of a method is the mean of its squared errors,
+  summed over the coefficients.
 study: stein
 seed: 1
 replicates: 20_000

@@ -1,8 +1,9 @@
 # yaml-language-server: $schema=schema.json
 title: A flat AIC minimum is hard
 description: >
-  For a quadratic, AIC is smallest at k = 3 and rises steadily from there. For a curve with a kink, each further coefficient helps
-  a little, AIC is nearly flat over many orders, and its choice scatters (Akaike, section 3.5).
+  Polynomials with k coefficients are fitted to 100 noisy points on a curve, and AIC picks k. For a quadratic, AIC is
+  smallest at k = 3 and rises steadily from there. For a curve with a kink, each further coefficient helps a little,
+  AIC is nearly flat over many orders, and its choice scatters (Akaike, section 3.5).
 study: polynomial
 seed: 1
 replicates: 50_000

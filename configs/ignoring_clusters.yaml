@@ -2,7 +2,8 @@
 title: What ignoring clusters does to a test
 description: >
   Thirty clusters of ten are randomised, and the treatment does nothing. A test that takes the people as independent
-  rejects far more often than 5%. Cluster-robust errors and a random intercept both repair it.
+  rejects far more often than 5%. Cluster-robust errors and a random intercept both repair it. Responses are normal,
+  and the intraclass correlation is the share of their variance that lies between clusters.
 study: trial
 seed: 1
 replicates: 10_000

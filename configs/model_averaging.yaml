@@ -1,9 +1,11 @@
 # yaml-language-server: $schema=schema.json
 title: Averaging models against choosing one
 description: >
-  Six orthogonal columns have effects of the same size. Where they are near the edge of detection, choosing a subset
-  by AIC is a gamble, and averaging all subsets with Akaike weights predicts better. Where they are clear,
-  it shrinks them too much.
+  A linear regression with normal noise is fitted to every subset of its columns. Effects are counted in standard
+  errors (SE). Six orthogonal columns have effects of the same size. Where they are near the edge of detection,
+  choosing a subset by AIC is a gamble, and averaging all subsets with Akaike weights predicts better. Where they are
+  clear, it shrinks them too much. A fit's divergence is its Kullback-Leibler divergence from the truth, which is 0
+  for a perfect prediction.
 study: regression
 seed: 1
 replicates: 10_000

@@ -3,7 +3,8 @@ title: The Poisson bias, and the cost of a useless covariate
 description: >
   Fifty counts have mean 8, as in the experiment in Kubo's book on statistical modelling. A constant mean has a bias
   of about 1, hidden in any one sample by a spread of about 5. A covariate that has no effect improves the fit by
-  about ½ and worsens prediction by about ½.
+  about ½ and worsens prediction by about ½. The bias is the mean excess of the maximised log-likelihood over that of
+  a fresh sample. The constant mean is the model k = 1, and k = 2 adds the covariate.
 study: regression
 seed: 1
 replicates: 50_000

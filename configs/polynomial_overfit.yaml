@@ -59,6 +59,7 @@ figures:
       title: How often each order is picked
       of: frequency
       colour: criterion
+      mark: exact.true_k
   - example_fits: {title: Fits to one sample}
   - line:
       title: The log-likelihood keeps rising; minus k, it tracks the expected one
@@ -90,13 +91,12 @@ labels:
   coefficients: true coefficients
   k: number of coefficients k
   k_selected: number of coefficients picked
+  true_k: true order
   fit: least squares
   select: selection
   true_model: true model
   criterion.loglik: maximum likelihood
   aic: AIC
-  aicc: AICc
-  bic: BIC
   loglik: maximised log-likelihood
   expected_loglik: expected log-likelihood
   penalised_loglik: maximised log-likelihood − k

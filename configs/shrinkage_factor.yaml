@@ -1,9 +1,11 @@
 # yaml-language-server: $schema=schema.json
 title: A shrinkage factor chosen by maximum likelihood behaves like James-Stein
 description: >
-  If the estimates â are modelled as N(0, 1 + τ²), maximum likelihood for the one parameter τ² gives the factor
-  ρ = max(0, 1 − d/Σâ²). With a single parameter the log-likelihood is a good guide again, and the risk is nearly
-  that of James-Stein (Akaike, section 4.1).
+  The d = 21 coefficients of a curve all have the same size, and independent normal estimates â of variance 1, which a
+  factor shrinks towards 0. If the estimates â are modelled as N(0, 1 + τ²), maximum likelihood for the one parameter
+  τ² gives the factor ρ = max(0, 1 − d/Σâ²). With a single parameter the log-likelihood is a good guide again, and the
+  risk is nearly that of James-Stein (Akaike, section 4.1). The risk of a method is the mean of its squared errors,
+  summed over the coefficients.
 study: stein
 seed: 1
 replicates: 50_000

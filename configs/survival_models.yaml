@@ -2,7 +2,9 @@
 title: Exponential, Weibull and Cox models of one trial
 description: >
   The worked example of Morris, White and Crowther (2019). Three hundred people are randomised, and followed for five
-  years. When the hazard rises with time, the exponential model underrates the treatment; the other two are right.
+  years. Their survival times are Weibull, with the hazard 0.1 × shape × t^(shape − 1), which treatment multiplies by
+  exp(−0.5). So the hazard is constant at shape 1, and rises at 1.5. There the exponential model underrates the
+  treatment; the other two are right. Bias is the mean estimate of the log hazard ratio minus the true −0.5.
 study: trial
 seed: 1
 replicates: 5000

@@ -1,8 +1,10 @@
 # yaml-language-server: $schema=schema.json
 title: Who wins, over sparsity and amplitude
 description: >
-  Some leading coefficients out of 21 have a given size and the rest are 0. Shrinkage wins where the signal is weak
-  or spread out, and minimum AIC where a few coefficients stand well above the noise (Akaike, section 4.2).
+  Each coefficient of a curve has an independent normal estimate of variance 1. Shrinkage scales them all towards 0,
+  and minimum AIC drops the later ones. Some leading coefficients out of 21 have a given size and the rest are 0.
+  Shrinkage wins where the signal is weak or spread out, and minimum AIC where a few coefficients stand well above the
+  noise (Akaike, section 4.2). The risk of a method is the mean of its squared errors, summed over the coefficients.
 study: stein
 seed: 1
 replicates: 10_000

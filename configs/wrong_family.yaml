@@ -1,9 +1,10 @@
 # yaml-language-server: $schema=schema.json
 title: In a wrong family the bias is not k, and TIC and EIC see it
 description: >
-  A normal model has two parameters, so AIC always subtracts 2. Under a truth with kurtosis κ the bias tends to
-  (1 + κ)/2 instead: 1.4 for the uniform and 3.5 for the Laplace. TIC and the bootstrap (EIC) estimate it from the
-  sample.
+  A normal distribution is fitted to 200 uniform, normal or Laplace draws. The bias is the mean excess of the
+  maximised log-likelihood over that of a fresh sample. A normal model has two parameters, so AIC always subtracts 2.
+  Under a truth with kurtosis κ the bias tends to (1 + κ)/2 instead: 1.4 for the uniform and 3.5 for the Laplace. TIC
+  and the bootstrap (EIC) estimate it from the sample.
 study: distribution
 seed: 1
 replicates: 30_000

@@ -24,7 +24,7 @@ def run(
     jobs: int | None = None,
     *,
     replicates: int | None = None,
-    set: Sequence[str] = (),
+    set: Mapping[str, Any] | Sequence[str] = (),
     report: bool = True,
     dask: Any = None,
     shard: str | None = None,
@@ -39,7 +39,7 @@ def run(
         out: The results folder. The default is results/NAME, and results/study for a dict.
         jobs: The number of worker processes. The default is the cores that this process may use.
         replicates: A number to use in place of the config's.
-        set: Changes to the config, such as ["seed=2", "design.n=[10, 20]"].
+        set: Changes to the config, such as {"seed": 2, "design.n": [10, 20]}, or ["seed=2"] as for --set.
         report: Whether to write the report, figures and tables, besides the replicates and the summary.
         dask: A Dask `Client`, or a scheduler's address, to run on in place of local workers.
         shard: "I/N", to compute only part I of N. A later run without it writes the results.

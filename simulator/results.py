@@ -11,6 +11,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from simulator.config.document import Place
 from simulator.errors import InputError, unknown
 from simulator.measure.digest import digest
 from simulator.measure.reader import Reader, reading
@@ -57,6 +58,11 @@ def load(path: str | Path, partial: bool = False) -> "Results":
         return PartialResults(path)
     Folder(path).finished_record()
     return Results(path)
+
+
+def _png(figure: "Figure") -> bytes:
+    figure.savefig(content := io.BytesIO(), format="png", dpi=110)
+    return content.getvalue()
 
 
 def _name(method: Any) -> str:
@@ -147,10 +153,11 @@ class Results:
         experiment, _ = stored_experiment(self._run, self._current(), may_load_study=False)
         return experiment, Index(self._run.parts, {cell.shelf for cell in experiment.cells}, verify=False)
 
-    def table(self, **settings: Any) -> "pd.DataFrame":
+    def table(self, *, numbers: bool = False, **settings: Any) -> "pd.DataFrame":
         """Lay the summary out as a paper prints it. This reads the replicates again.
 
         Args:
+            numbers: Whether to give unrounded numbers in place of text. Their MCSEs are then in `.attrs["mcse"]`.
             **settings: Those of an entry of `tables`: `of`, `measure`, `filter`, `rows`, `columns` and `digits`.
 
         Returns:
@@ -162,8 +169,11 @@ class Results:
             if not (found := tables(experiment.config, rows)):
                 raise InputError(f"There is no such table: {unmatched(rows, experiment.config.tables[0])}")
         [table] = found
-        frame = pd.DataFrame([[entry.text for entry in line] for line in table.body], columns=table.header)
+        lines = table.numbers() if numbers else [[entry.text for entry in line] for line in table.body]
+        frame = pd.DataFrame(lines, columns=table.header)
         frame.attrs = {"title": table.title, "notes": table.notes}
+        if numbers:
+            frame.attrs["mcse"] = [[entry.mcse for entry in line[table.keys :]] for line in table.body]
         return frame.set_index(table.header[: table.keys]) if table.keys else frame
 
     def figure(self, kind: str | int = 1, /, **settings: Any) -> "Figure":
@@ -174,7 +184,7 @@ class Results:
             **settings: Those of an entry of `figures`.
 
         Returns:
-            The matplotlib Figure, to change and save.
+            The matplotlib Figure, to change and save. A notebook shows it.
         """
         from simulator.report.figures import draw_figure
         from simulator.report.fitting import fit_text
@@ -196,6 +206,7 @@ class Results:
                 drawn.figure.set_layout_engine("constrained")
         if drawn.figure is None:
             raise InputError(drawn.caption)
+        drawn.figure._repr_png_ = partial(_png, drawn.figure)  # type: ignore[attr-defined]
         return drawn.figure
 
     @contextmanager
@@ -204,7 +215,8 @@ class Results:
         record, (stored, index) = self._current(), self._stored()  # a partial run has its own cells
         with study_imports():
             asked = replace(record, config=record.config | changes)
-            experiment, hooks = stored_experiment(self._run, asked, may_load_study=True, functions=self._functions)
+            origins: dict[Place, str] = {(key,): f"results.{key.removesuffix('s')}(...)" for key in changes}
+            experiment, hooks = stored_experiment(self._run, asked, True, self._functions, origins)
             experiment = replace(experiment, cells=stored.cells)
             with reading(experiment, index, usable_cores()) as reader:
                 rows = summarise(experiment, reader, is_partial=record.status != "complete").rows

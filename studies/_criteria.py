@@ -127,14 +127,13 @@ def _tic(fit: Residuals) -> Array:
     return np.vecdot(h, squares) + (np.mean(squares**2, axis=1) - 1) / 2
 
 
-def _loo(fit: Residuals) -> Array:
-    """loglik - Σ log p(yᵢ | the fit without point i). That fit misses yᵢ by eᵢ/(1 - hᵢ)."""
-    e, h = fit.e, fit.h
+def loo_bias(e: Array, h: Array, estimated: bool) -> Array:
+    """loglik - Σ log p(yᵢ | the fit without point i), for each row of e. That fit misses yᵢ by eᵢ/(1 - hᵢ)."""
     n, rss = e.shape[1], np.vecdot(e, e)
     # A point with leverage 1 cannot be predicted from the others, which rules the model out.
     predictable = h.max(axis=1) < 1 - 1e-10
     miss = e / (1 - h * predictable[:, None])
-    if fit.estimated:
+    if estimated:
         variance = np.maximum(rss[:, None] - e * miss, 1e-16 * rss[:, None]) / (n - 1)
         bias = normal_loglik(rss, rss / n, n) - normal_loglik(miss**2, variance, 1).sum(axis=1)
     else:
@@ -171,7 +170,10 @@ CRITERIA = {
     "hq": Rule(from_size=lambda n, p: p * np.log(np.log(n)), fewest=lambda k, estimated: 3),
     "tic": Rule(from_residuals=_tic),
     "eic": Rule(from_residuals=_eic, fewest=lambda k, estimated: 10 if estimated else 2),
-    "loo": Rule(from_residuals=_loo, fewest=lambda k, estimated: k + 2 if estimated else k + 1),
+    "loo": Rule(
+        from_residuals=lambda fit: loo_bias(fit.e, fit.h, fit.estimated),
+        fewest=lambda k, estimated: k + 2 if estimated else k + 1,
+    ),
 }
 
 if TYPE_CHECKING:

@@ -4,6 +4,7 @@ Both have the log-likelihood Σ yη - b(η) + c(y), where η is the linear predi
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Literal
@@ -11,7 +12,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from _criteria import Array, outcomes
-from _least_squares import shared
+from _least_squares import for_each, shared
 
 
 class Binomial:
@@ -28,6 +29,10 @@ class Binomial:
     @staticmethod
     def mean(eta: Array) -> Array:
         return 1 / (1 + np.exp(-np.maximum(eta, -700)))
+
+    @classmethod
+    def variance(cls, eta: Array) -> Array:
+        return cls.mean(eta) * cls.mean(-eta)
 
     @staticmethod
     def c(y: Array) -> Array:
@@ -49,7 +54,7 @@ class Poisson:
     def b(eta: Array) -> Array:
         return np.exp(eta)
 
-    mean = b
+    mean = variance = b
 
     @staticmethod
     def c(y: Array) -> Array:
@@ -76,6 +81,22 @@ class Glm:
     basis: Array  # orthonormal, (max_k, 1 or batch, n)
     eta: Array  # the true linear predictor, (1 or batch, n)
     y: Array
+    columns: Array  # (1 or batch, n, max_k)
+
+    @property
+    def x(self) -> Array:
+        return for_each(self.columns, self.y[..., 0])
+
+    def judge(self, fitted: Array) -> dict[str, Array]:
+        """loglik, expected_loglik, loglik_bias and kl of any fitted linear predictors (batch, n)."""
+        (c, expected_c), mean = self.constants, FAMILIES[self.family].mean(self.eta)
+        expected = kernel(self.family, mean, fitted)
+        kl = kernel(self.family, mean, self.eta) - expected
+        return outcomes(kernel(self.family, self.y, fitted) + c, expected + expected_c) | {"kl": kl}
+
+    def parts(self) -> Iterator["Glm"]:
+        """The batch in parts whose y is small, as that of the whole is."""
+        yield self
 
     @cached_property
     def kernels(self) -> Array:
@@ -109,8 +130,7 @@ class Glm:
         return shared(kernel(self.family, FAMILIES[self.family].mean(self.eta), self.eta) - self.kernels[1])
 
     def at_truth(self) -> dict[str, Array]:
-        (c, expected_c), mean = self.constants, FAMILIES[self.family].mean(self.eta)
-        return outcomes(kernel(self.family, self.y, self.eta) + c, kernel(self.family, mean, self.eta) + expected_c)
+        return {name: values for name, values in self.judge(self.eta).items() if name != "kl"}
 
 
 def kernel(family: str, y: Array, eta: Array) -> Array:

@@ -10,7 +10,7 @@ and a fresh sample's squared distance from the fit averages n + error(k).
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Literal, Protocol, TypeAlias
 
@@ -46,11 +46,12 @@ class Design:
     max_k: int
     sigma: float
     estimated: bool
-    noise_entropy: float = NORMAL_ENTROPY
+    noise_entropy: float
+    x: Array  # a regression's columns (1 or batch, n, columns), or a polynomial's n points
 
     @property
     def n(self) -> int:
-        return self.basis.shape[2]
+        return self.basis.shape[-1]
 
     @cached_property
     def delta(self) -> Array:
@@ -60,9 +61,15 @@ class Design:
     def mean(self) -> Array:
         return combine(self.basis, self.theta)
 
+    def part(self, rows: slice) -> "Design":
+        """The design of some replicates of the batch."""
+        if self.basis.shape[1] == 1:
+            return self
+        return replace(self, basis=self.basis[:, rows], theta=self.theta[:, rows], x=self.x[rows])
+
 
 def make_design(
-    basis: Array, mean: Array, sigma: float, estimated: bool, noise_entropy: float = NORMAL_ENTROPY
+    x: Array, basis: Array, mean: Array, sigma: float, estimated: bool, noise_entropy: float = NORMAL_ENTROPY
 ) -> Design:
     """The design for a true mean (1 or batch, n). What no model can reach of the mean becomes one more vector."""
     max_k, mean = len(basis), mean / sigma
@@ -70,7 +77,7 @@ def make_design(
     length = np.linalg.norm(gap, axis=1, keepdims=True)
     if (length > 1e-13 * np.linalg.norm(mean, axis=1, keepdims=True)).all():
         basis = np.concatenate([basis, [gap / length]])
-    return Design(shared(basis), shared(project(basis, mean)), max_k, sigma, estimated, noise_entropy)
+    return Design(shared(basis), shared(project(basis, mean)), max_k, sigma, estimated, noise_entropy, shared(x))
 
 
 @dataclass
@@ -84,15 +91,14 @@ class LeastSquares:
     e: Array
     rest: Array
     noise: Array | int  # the noise itself, or the seed that completes it from e and rest
+    places: Array  # in the batch as it was drawn, so that a part of the batch is completed as the whole would be
 
     @classmethod
     def from_noise(cls, design: Design, noise: Array) -> "LeastSquares":
         """Fit samples whose noise (batch, n) has mean 0 and variance 1."""
         e = project(design.basis, noise)
         rest = noise - combine(design.basis, e)
-        return cls(
-            design, design.n, design.max_k, design.estimated, shared(e), shared(np.vecdot(rest, rest)), shared(noise)
-        )
+        return cls._of(design, e, np.vecdot(rest, rest), shared(noise))
 
     @classmethod
     def draw_normal(cls, design: Design, rng: np.random.Generator, batch: int) -> "LeastSquares":
@@ -100,7 +106,33 @@ class LeastSquares:
         vectors = len(design.basis)
         e = rng.standard_normal((vectors, batch))
         rest = rng.gamma((design.n - vectors) / 2, 2, batch)
-        return cls(design, design.n, design.max_k, design.estimated, shared(e), shared(rest), int(rng.integers(2**63)))
+        return cls._of(design, e, rest, int(rng.integers(2**63)))
+
+    @classmethod
+    def _of(cls, design: Design, e: Array, rest: Array, noise: Array | int) -> "LeastSquares":
+        places = shared(np.arange(len(rest)))
+        return cls(design, design.n, design.max_k, design.estimated, shared(e), shared(rest), noise, places)
+
+    @property
+    def x(self) -> Array:
+        return for_each(self.design.x, self.rest)
+
+    @cached_property
+    def y(self) -> Array:
+        y = np.concatenate([y for _, y in self._batched().samples()])
+        return shared(self.design.sigma * y.reshape(*np.shape(self.rest), self.n))
+
+    def judge(self, fitted: Array) -> dict[str, Array]:
+        """loglik, expected_loglik, loglik_bias and kl of any fitted values (batch, n)."""
+        sigma = self.design.sigma
+        residuals, errors = (self.y - fitted) / sigma, fitted / sigma - self.design.mean
+        return self.judge_squares(np.vecdot(residuals, residuals), np.vecdot(errors, errors))
+
+    def judge_squares(self, rss: Array, error: Array) -> dict[str, Array]:
+        """The same from a fit's squared distances to the sample and to the true mean, in units of σ²."""
+        n, sigma = self.n, self.design.sigma
+        loglik, expected = (fitted_loglik(squares, rss, n, sigma, self.estimated) for squares in (rss, n + error))
+        return outcomes(loglik, expected) | {"kl": -n * (self.design.noise_entropy + np.log(sigma)) - expected}
 
     @cached_property
     def rss(self) -> Array:
@@ -127,13 +159,31 @@ class LeastSquares:
 
     def samples(self) -> Iterator[tuple[Array, Array]]:
         """The models' basis and the samples y/σ, a few replicates at a time."""
+        for design, noise in self._noises():
+            yield design.basis[: self.max_k], design.mean + noise
+
+    def parts(self) -> Iterator["LeastSquares"]:
+        """The batch in parts whose y is small."""
+        return (LeastSquares.from_noise(design, noise) for design, noise in self._noises())
+
+    def _noises(self) -> Iterator[tuple[Design, Array]]:
         rng = np.random.default_rng(self.noise) if isinstance(self.noise, int) else None
+        if rng:
+            for _ in range(self.places[0]):  # the draws of the replicates that were cut off
+                rng.standard_normal(self.n)
         for rows in chunks(len(self.rest), self.n):
-            basis, theta = self.design.basis, self.design.theta
-            if basis.shape[1] > 1:
-                basis, theta = basis[:, rows], theta[:, rows]
-            noise = self._complete(basis, rows, rng) if rng else np.asarray(self.noise)[rows]
-            yield basis[: self.max_k], combine(basis, theta) + noise
+            design = self.design.part(rows)
+            yield design, self._complete(design.basis, rows, rng) if rng else np.asarray(self.noise)[rows]
+
+    def _batched(self) -> "LeastSquares":
+        """These data with a batch axis, which those of one replicate lack."""
+        if np.ndim(self.rest):
+            return self
+        design, vectors = self.design, len(self.e)
+        design = replace(design, basis=design.basis.reshape(vectors, 1, -1), theta=design.theta.reshape(vectors, 1))
+        noise = self.noise if isinstance(self.noise, int) else self.noise[None]
+        e, rest, places = self.e[:, None], self.rest[None], self.places[None]
+        return replace(self, design=design, e=e, rest=rest, noise=noise, places=places)
 
     def _complete(self, basis: Array, rows: slice, rng: np.random.Generator) -> Array:
         """Given its length, normal noise outside the basis points in a uniformly random direction."""
@@ -223,6 +273,12 @@ def running_sums(rows: Array, start: Array | float = 0) -> Array:
 def tail_sums(rows: Array, start: Array | float = 0) -> Array:
     """Row k is start + Σ_{j≥k} rows[j]."""
     return running_sums(rows[::-1], start)[::-1]
+
+
+def for_each(x: Array, replicates: Array) -> Array:
+    """A view of x with an entry for each replicate, also where they all share it."""
+    shape = x.shape[-2:]
+    return np.broadcast_to(x, (np.size(replicates), *shape)).reshape(*np.shape(replicates), *shape)
 
 
 def chunks(batch: int, n: int) -> Iterator[slice]:

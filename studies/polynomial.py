@@ -49,12 +49,13 @@ def prepare(
     max_k: Count = 10,
 ) -> Design:
     """The orthonormal polynomials at the n points, and the true curve's coordinates on them."""
-    mean = _true_curve(np.linspace(-1, 1, n), coefficients, curve, amplitude)
+    x = np.linspace(-1, 1, n)
+    mean = _true_curve(x, coefficients, curve, amplitude)
     entropy = NORMAL_ENTROPY
     if noise != "normal":
         law = parse_law("noise", noise)
         entropy = law.entropy - np.log(law.variance) / 2
-    return make_design(_basis(n, min(max_k, n)), mean[None], sigma, variance == "estimated", entropy)
+    return make_design(x, _basis(n, min(max_k, n)), mean[None], sigma, variance == "estimated", entropy)
 
 
 def generate(rng: np.random.Generator, batch: int, prepared: Design, noise: Spec = "normal") -> LeastSquares:
@@ -198,7 +199,9 @@ def _widened(design: Design, k: int) -> Design:
     if k <= design.max_k:
         return design
     sigma = design.sigma
-    return make_design(_basis(design.n, k), sigma * design.mean, sigma, design.estimated, design.noise_entropy)
+    return make_design(
+        design.x, _basis(design.n, k), sigma * design.mean, sigma, design.estimated, design.noise_entropy
+    )
 
 
 def _refits(data: LeastSquares, k: int) -> Iterator[LeastSquares]:

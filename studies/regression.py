@@ -37,6 +37,7 @@ from _least_squares import (
     select_order,
     shared,
 )
+from _penalised import Strength, gaussian_means, penalised
 from _subsets import MAX_COLUMNS, Candidates, Models, combine, orthogonal_means
 
 Family: TypeAlias = Literal["gaussian", "binomial", "poisson"]
@@ -106,10 +107,10 @@ def generate(
         _draw_x(rng, batch, n, len(coefficients) - intercept, correlation), coefficients, intercept
     )
     if family == "gaussian":
-        design = make_design(columns.basis, columns.eta, sigma, variance == "estimated")
+        design = make_design(columns.x, columns.basis, columns.eta, sigma, variance == "estimated")
         return LeastSquares.draw_normal(design, rng, batch)
     mean = np.broadcast_to(FAMILIES[family].mean(columns.eta), (batch, columns.eta.shape[1]))
-    return Glm(family, columns.basis, columns.eta, shared(FAMILIES[family].draw(rng, mean)))
+    return Glm(family, columns.basis, columns.eta, shared(FAMILIES[family].draw(rng, mean)), columns.x)
 
 
 def fit(data: LeastSquares | Glm, k: Count) -> dict[str, Array]:
@@ -151,12 +152,26 @@ def select_subset(
     criterion: Criterion,
     candidates: Candidates = "subsets",
 ) -> dict[str, Array]:
-    """Choose a set of columns by a criterion. Returns k_selected, true_subset and kl."""
+    """Choose a set of columns by a criterion.
+    Returns loglik, expected_loglik, loglik_bias, k_selected, true_subset and kl."""
     chosen = combine(data, getattr(prepared, candidates), criterion, is_averaged=False)
     is_needed = np.not_equal(coefficients, 0)
     is_needed[0] |= prepared.intercept
     is_true = np.where(np.isnan(chosen.kl), np.nan, (chosen.kept == is_needed).all(axis=1))
-    return {"k_selected": chosen.kept.sum(axis=1), "true_subset": is_true, "kl": chosen.kl}
+    choice = {"k_selected": chosen.kept.sum(axis=1), "true_subset": is_true, "kl": chosen.kl}
+    return choice | outcomes(chosen.loglik, chosen.expected_loglik)
+
+
+def ridge(data: LeastSquares | Glm, strength: Strength) -> dict[str, Array]:
+    """Shrink all coefficients towards 0, by adding strength × Σβ²/2 to half the deviance. A criterion may pick the
+    strength. Returns loglik, expected_loglik, loglik_bias, kl, k_selected and k_effective."""
+    return penalised(data, "ridge", strength)
+
+
+def lasso(data: LeastSquares | Glm, strength: Strength) -> dict[str, Array]:
+    """Shrink coefficients and set some to 0, by adding strength × Σ|β| to half the deviance. A criterion may pick the
+    strength. Returns loglik, expected_loglik, loglik_bias, kl, k_selected and k_effective."""
+    return penalised(data, "lasso", strength)
 
 
 def after_selection(
@@ -198,10 +213,13 @@ def validate(
     k: int | None = None,
     criterion: Criterion | None = None,
     candidates: Candidates | None = None,
+    strength: Strength | None = None,
 ) -> None:
     columns, estimated = len(coefficients), variance == "estimated"
-    if candidates and ((isinstance(x, str) and x == "redrawn") or needs_residuals(criterion)):
-        raise ValueError(f"{method} needs an x that is not redrawn, and a criterion other than tic, eic and loo.")
+    if candidates and isinstance(x, str) and x == "redrawn":
+        raise ValueError(f"x cannot be redrawn for {method}. Use fixed or orthogonal.")
+    if candidates and criterion in ("tic", "eic"):
+        raise ValueError(f"criterion {criterion} cannot choose among subsets. Use aic, aicc, bic, hq or loo.")
     if candidates == "subsets" and columns - intercept > MAX_COLUMNS:
         raise ValueError(f"coefficients may have at most {MAX_COLUMNS} values besides the intercept for all subsets.")
     if isinstance(x, str) and x == "orthogonal" and correlation:
@@ -221,6 +239,7 @@ def validate(
         )
     check_order("the number of coefficients", columns, n, estimated)
     check_criterion(criterion, n, columns if method == "select" or candidates else k or 0, estimated)
+    check_criterion(strength, n, 0, estimated)
     if family != "gaussian" and (estimated or sigma != 1):
         raise ValueError(f"variance and sigma belong to the gaussian family. Leave them out for {family}.")
     if family != "gaussian" and needs_residuals(criterion):
@@ -245,6 +264,7 @@ def exact_values(
     criterion: Criterion | None = None,
     x: X = "fixed",
     candidates: Candidates | None = None,
+    strength: Strength | None = None,
 ) -> dict[str, float]:
     n, estimated = prepared.eta.shape[1] if prepared else n or 0, variance == "estimated"
     if method == "penalty" and criterion is not None and k is not None:
@@ -256,11 +276,14 @@ def exact_values(
         return {"loglik_bias": 0.0} if method == "true_model" or k == 0 else {}
     if method == "true_model":
         return _exact.true_means(n, sigma)
-    if candidates == "subsets" and isinstance(x, str) and x == "orthogonal" and not estimated:
+    is_orthogonal = isinstance(x, str) and x == "orthogonal"
+    if method in ("ridge", "lasso") and isinstance(strength, int | float) and prepared and not estimated:
+        return gaussian_means(prepared.x, np.array(coefficients), sigma, method, strength, is_orthogonal)
+    if candidates == "subsets" and is_orthogonal and not estimated:
         if criterion is not None and criterion != "aicc" and method != "after_selection":
             theta, bias = np.sqrt(n) * np.array(coefficients) / sigma, float(fixed_bias(criterion, n, 1))
             return orthogonal_means(theta, intercept, bias, is_averaged=method == "average")
-    design = make_design(prepared.basis, prepared.eta, sigma, estimated) if prepared else None
+    design = make_design(prepared.x, prepared.basis, prepared.eta, sigma, estimated) if prepared else None
     if method == "select" and criterion is not None and design:
         return _exact.selection_chances(design, criterion, normal=True)
     if method != "fit" or k is None:

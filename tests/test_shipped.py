@@ -2,12 +2,15 @@
 
 import os
 import re
+from pathlib import Path
 
 import pytest
 
 import simulator
 from lab import ROOT
 from simulator.cli.catalogue import description, overview
+from simulator.cli.terminal import print_results
+from simulator.store.folder import Folder
 
 CONFIGS = sorted((ROOT / "configs").glob("*.yaml"))
 SEEDS = range(1, 1 + int(os.environ.get("CLAIM_SEEDS", 1)))
@@ -22,13 +25,17 @@ def test_the_list_fits_a_screen_and_names_no_helpers():
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda path: path.stem)
 @pytest.mark.long
-def test_claims_are_confirmed_figures_are_drawn_and_names_are_documented(config, seed, tmp_path):
+def test_claims_are_confirmed_figures_are_drawn_and_names_are_documented(config, seed, tmp_path, capsys):
     """Set CLAIM_SEEDS for more seeds."""
     results = simulator.run(config, tmp_path, 2, set=[f"seed={seed}"], report=seed == 1)
     record = results.record
     assert {claim["verdict"] for claim in record["claims"]} == {"confirmed"}, record["claims"]
     assert len(record["findings"]) >= len(record["config"]["findings"])
     assert record["config"]["description"]
+    assert not [note for note in record["notes"] if "label" in note]
+    print_results(Path("results", config.stem), Folder(tmp_path).finished_record())
+    lines = capsys.readouterr().out.splitlines()
+    assert (len(lines) <= 40, max(map(len, lines)) <= 100) == (True, True), lines
     assert [trouble for trouble in record["troubles"] if trouble["kind"] != "missing"] == []
     assert len(list(tmp_path.glob("figures/*.pdf"))) == len(record["config"]["figures"]) * (seed == 1)
     manual = (ROOT / "docs/studies.md").read_text("utf-8")

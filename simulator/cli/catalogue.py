@@ -11,12 +11,11 @@ from simulator.config.locate import named_configs, open_config, shipped_studies
 from simulator.config.schema import schema
 from simulator.errors import PACKAGE, InputError, unknown
 from simulator.plan.calls import SUPPLIED
-from simulator.study.code import MAIN
 from simulator.study.function import Function
 from simulator.study.loading import study_imports
 from simulator.study.study import Study, load_files, load_study
 
-WIDTH = 110
+WIDTH = 100
 
 
 def overview() -> Iterator[str]:
@@ -56,10 +55,7 @@ def _describe(study: Study) -> Iterator[str]:
     yield wrapped(study.about)
     makers = [hook for hook in (study.hook("prepare"), study.hook("generate")) if hook]
     yield wrapped("factors: " + ", ".join(dict.fromkeys(p for maker in makers for p in parameters(maker))))
-    for function in study.public():
-        home = getattr(study.names[function], "__module__", MAIN)
-        if home.startswith("_") and not home.startswith(MAIN):
-            continue  # a helper that the study imports
+    for function in study.offered():
         first = next(iter(inspect.signature(study.names[function]).parameters), "")
         kind = {"ax": "drawing", "data": "method"}.get(first, "measure")
         own = study.function(function, kind != "measure")

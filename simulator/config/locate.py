@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from simulator.config.document import Document, Parser, Place, read
+from simulator.config.write import as_one_line
 from simulator.errors import PACKAGE, InputError, unknown
 from simulator.tabular.cells import as_label
 from simulator.values import as_column, leaves, typed
@@ -29,7 +30,7 @@ def shipped_studies() -> dict[str, Path]:
 
 
 def open_config(
-    config: str | Path | Mapping[str, Any], changes: Sequence[str] = (), replicates: object = None
+    config: str | Path | Mapping[str, Any], changes: Sequence[str] | Mapping[str, Any] = (), replicates: object = None
 ) -> Document:
     """The document of a config's name, path or dict, with `--set` and `--replicates` applied."""
     if isinstance(config, Mapping):
@@ -39,6 +40,8 @@ def open_config(
         document = read(_find(str(config)))
     if not isinstance(document.data, dict):
         raise document.error((), "a config is a mapping with the keys study, seed, replicates and methods.")
+    if isinstance(changes, Mapping):
+        changes = [f"{key}={as_one_line(typed(value))}" for key, value in changes.items()]
     document.changes = [changes] if isinstance(changes, str) else list(changes)
     if replicates is not None:
         document.changes.append(f"replicates={replicates}")

@@ -154,6 +154,7 @@ class Figure(Selection):
     ylim: Limits = Field(default=[], description="The ends of the axis; null leaves one open")
     band: Range = Field(default=[], description="A range of values to shade")
     intervals: bool = Field(default=True, description="Draw the Monte Carlo intervals")
+    mark: float | str | None = Field(default=None, description="A level of x to mark: a number, a factor or exact.NAME")
     xlabel: str | None = None
     ylabel: str | None = None
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from simulator.config.document import Place
 from simulator.config.model import checked, entries
 from simulator.errors import InputError, RunError
 from simulator.measure.kinds import KINDS
@@ -22,13 +23,18 @@ from simulator.values import describe, grouped
 
 
 def stored_experiment(
-    folder: Folder, record: Record, may_load_study: bool, functions: dict[str, Any] | None = None
+    folder: Folder,
+    record: Record,
+    may_load_study: bool,
+    functions: dict[str, Any] | None = None,
+    origins: dict[Place, str] | None = None,
 ) -> tuple[Experiment, Hooks | None]:
     """A folder's experiment. The study is loaded only if measures or drawings of its own need it.
 
-    Drawings show the study's data, so the hooks are None unless it still gives what is stored.
+    Drawings show the study's data, so the hooks are None unless it still gives what is stored. `origins`
+    names the source of any part of the config that is not the stored one.
     """
-    document = folder.document(record)
+    document = replace(folder.document(record), origins=origins or {})
     cells = grouped(folder.cells(), lambda cell: cell.is_added)
     experiment = Experiment(document, checked(document), cells[False], added=cells.get(True, []))
     listed = entries("measures", experiment.config.measures)

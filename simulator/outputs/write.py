@@ -23,7 +23,8 @@ from simulator.report.choose import figures_of
 from simulator.report.figure_set import Shown, figure_set
 from simulator.report.findings import claim_wording, drivers, findings
 from simulator.report.notes import idle_labels, notes
-from simulator.report.tables import overview, tables
+from simulator.report.overview import overview
+from simulator.report.tables import tables
 from simulator.report.words import Words
 from simulator.runner.log import Log, replay_command
 from simulator.runner.pool import usable_cores

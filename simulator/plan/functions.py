@@ -27,7 +27,7 @@ class Functions:
             if study.has(name) and name not in HOOKS and name.isidentifier():
                 self.methods[name] = study.function(name, 1)
             else:
-                self.mistakes.add(document.error(place, unknown("method", name, study.public())))
+                self.mistakes.add(document.error(place, unknown("method", name, study.methods_for(name))))
                 self.parameters_in_doubt.update(*(study.function(other, 1).parameters for other in study.public()))
         self.makers = [function for function in (self.prepare, self.generate) if function]
         self.scorers = [self.score] if self.score else []

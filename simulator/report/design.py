@@ -11,7 +11,7 @@ from simulator.plan.cells import Cell
 from simulator.plan.experiment import Experiment
 from simulator.report.words import Words, sentence
 from simulator.store.record import Record
-from simulator.values import as_list, grouped, is_number, text
+from simulator.values import as_list, counted, grouped, is_number, text
 
 # The sentence for each setting of a measure that a reader needs to know of.
 _SENTENCES = {
@@ -63,9 +63,21 @@ def design_facts(experiment: Experiment, record: Record, words: Words) -> dict[s
         "common": ", ".join(map(words, experiment.config.common)),
         "conditions": len({cell.condition for cell in cells}),
         "replicates": " to ".join(dict.fromkeys(f"{count:,}" for count in (min(counts), max(counts)))),
+        "search": _search(experiment),
         "methods": methods,
         "measures": measures,
     }
+
+
+def _search(experiment: Experiment) -> str:
+    """What the search for a crossing added to the design."""
+    if not experiment.added:
+        return ""
+    most: dict[int, int] = {}
+    for cell in [*experiment.cells, *experiment.added]:
+        most[cell.condition] = max(cell.replicates, most.get(cell.condition, 0))
+    added = counted(len(most) - len({cell.condition for cell in experiment.cells}), "condition")
+    return f"The search for a crossing added {added}, so that the run used {sum(most.values()):,} replicates in all."
 
 
 def _levels(name: str, cells: list[Cell], words: Words) -> str:

@@ -166,7 +166,7 @@ def _label_axes(figure: Figure, axis: str, texts: dict[Any, str]) -> None:
     cells = {ax: ax.get_subplotspec().get_topmost_subplotspec() for ax in texts}
     spots = {ax: (cell.rowspan.start, cell.colspan.start) for ax, cell in cells.items()}
     down = 1 + max(row for row, _ in spots.values())
-    chosen = list(texts)
+    chosen, place = list(texts), {}
     if len(set(texts.values())) == 1:
         if axis == "y" and down > 1:
             figure.supylabel(literal(texts[chosen[0]]))
@@ -174,9 +174,9 @@ def _label_axes(figure: Figure, axis: str, texts: dict[Any, str]) -> None:
         lowest = [ax for ax, (row, _) in spots.items() if row == down - 1]
         chosen = chosen[:1] if axis == "y" else [lowest[(len(lowest) - 1) // 2]]
         if axis == "x" and len(lowest) % 2 == 0:
-            chosen[0].xaxis.label.set_x(1.05)  # between the two middle panels
+            place = {"x": 1.05}  # between the two middle panels
     for ax in chosen:
-        ax.set(**{f"{axis}label": literal(texts[ax])})
+        getattr(ax, f"set_{axis}label")(literal(texts[ax]), **place)
 
 
 def _group(handle: Any) -> str | None:

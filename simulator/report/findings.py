@@ -12,10 +12,11 @@ from simulator.measure.ranking import extreme
 from simulator.measure.rows import Row, select, select_at
 from simulator.report.caveats import caveats
 from simulator.report.words import Words, percent, sentence, with_error
-from simulator.values import grouped
+from simulator.values import grouped, plain
 
 PLACEHOLDER = re.compile(r"\{((?:exact\.)?\w+)(?::(\.\d[f%]))?\}")
-NUMBERS = ("value", "percent", "mcse", "exact_value", "used", "failed", "left_out", "variance_gain")
+NUMBERS: tuple[str, ...] = ("value", "percent", "mcse", "exact_value", "used", "failed", "left_out", "variance_gain")
+NUMBERS += ("mc_low", "mc_high", "rounded_up")
 
 
 def findings(config: Config, rows: list[Row]) -> list[str]:
@@ -104,6 +105,8 @@ def _fill(text: str, row: Row, words: Words) -> str | None:
     """A sentence, or None if it needs something that this row lacks, such as an exact value or failures."""
     estimate = row.estimate
     numbers = {"mcse": estimate.mcse, "exact_value": row.exact, "variance_gain": estimate.gain, "value": estimate.value}
+    limits = dict(zip(("mc_low", "mc_high"), estimate.interval(), strict=True))
+    numbers |= limits | {"rounded_up": _rounded_up(row)}
     shares = {"left_out": (row.left_out or 0) / row.replicates, "failed": row.failed_share}
     texts = {name: percent(share) for name, share in shares.items()} | {
         "value": _value(estimate.value, estimate.mcse),
@@ -111,6 +114,7 @@ def _fill(text: str, row: Row, words: Words) -> str | None:
         "used": f"{estimate.used:,}",
         "method": words.variant(row.cell.method, row.cell.options),
     }
+    texts |= {name: with_error(limit, estimate.mcse)[0] for name, limit in limits.items()}
 
     def fill(match: re.Match[str]) -> str:
         name, style = match.groups()
@@ -129,6 +133,16 @@ def _fill(text: str, row: Row, words: Words) -> str | None:
         return sentence(PLACEHOLDER.sub(fill, text))
     except LookupError:
         return None
+
+
+def _rounded_up(row: Row) -> float | None:
+    """The next whole number; for a crossing with a `step`, the next level on those steps."""
+    origin, step = 0, 1.0
+    if row.settings.factor and row.settings.step:
+        origin, step = min(source.cell.value(row.settings.factor) for source in row.sources), row.settings.step
+    if not math.isfinite(row.estimate.value):
+        return None
+    return plain(origin + step * math.ceil((row.estimate.value - origin) / step))
 
 
 def _extremes(rows: list[Row], words: Words) -> list[str]:

@@ -39,10 +39,11 @@ def _rooms(figure: Any) -> list[tuple[Text, float, str]]:
     found = [(text, 0.96 * width, "width") for text in figure.texts if not text.get_rotation()]
     top = min((text.get_window_extent().y0 for text, *_ in found), default=height)
     found += [(text, 2 * top - height - 4, "height") for text in figure.texts if text.get_rotation()]
+    left = max((text.get_window_extent().x1 for text in figure.texts if text.get_rotation()), default=0)
     for ax in (ax for ax in figure.axes if ax.get_visible()):
         box = ax.bbox
         middle = box.x0 + box.width * ax.xaxis.label.get_position()[0]
-        to_edges = 2 * min(middle, width - middle) - 4
+        to_edges = 2 * min(middle - left, width - middle) - 4
         is_alone = sum(bool(other.get_xlabel()) for other in figure.axes) == 1
         found += [(ax.title, box.width, "width"), (ax.xaxis.label, to_edges if is_alone else box.width, "width")]
         found.append((ax.yaxis.label, box.height, "height"))

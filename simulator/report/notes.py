@@ -149,6 +149,7 @@ def idle_labels(experiment: Experiment, study: StudyDescription, rows: list[Row]
     levels |= {("outcome", name) for name in catalog.outcomes} | {("method", name) for name in study.methods}
     known = {word for name, level in levels for word in (name, level, f"{name}.{level}")}
     known |= {*study.parameters, *study.drawings, *(name for entry in config.measures for name in entry)}
+    known |= {name for cell in experiment.cells for name in cell.exact}
     for key in [key for key in config.labels if key not in known][:3]:
         nearest = difflib.get_close_matches(key, sorted(known - config.labels.keys()), n=1)
         yield f"The label for '{key}' names nothing in these results." + "".join(f" Is it '{n}'?" for n in nearest)

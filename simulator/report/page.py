@@ -45,6 +45,7 @@ def report_files(
         downloads.append(_encoded(files) if len(table.body) <= MAX_ROWS else {})
     page = _template().render(
         run=record,
+        stem=file_name(record.name),
         config=experiment.config,
         figures=shown,
         tables=tables,

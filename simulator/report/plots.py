@@ -172,7 +172,12 @@ def _spread_out(levels: list[float], log: bool) -> bool:
     return len(gaps) == 0 or gaps.min() > 0.07 * gaps.sum()
 
 
-@figure_kind(axes=("x",), log_axes="y", first_axis=lambda row: "point" if row.kind.counts_values else None)
+@figure_kind(
+    axes=("x",),
+    log_axes="y",
+    first_axis=lambda row: "point" if row.kind.counts_values else None,
+    settings=(*MEASURE_SETTINGS, "mark"),
+)
 def bar(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     """A measure as bars. Those of a frequency have its values along x."""
     name, place = panels.layout.roles["x"], panels.categories(ax, "x")
@@ -184,8 +189,22 @@ def bar(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
             at, values, width, color=look.colour, hatch=look.hatch, edgecolor="white", linewidth=0.4, label=look.label
         )
         draw_references(panels, ax, at, own, joined=False)
+    if (mark := panels.layout.settings.mark) is not None:
+        _mark_level(panels, ax, mark, rows[0], place)
     share = rows[0].kind.counts_values and not rows[0].settings.name
     return panels.words.axis(name, rows[0]), "share of replicates" if share else quantity_of(panels, rows)
+
+
+def _mark_level(panels: Panels, ax: "Axes", mark: float | str, row: Row, place: dict[Any, int]) -> None:
+    level: Any = mark
+    label = "_mark"
+    if isinstance(mark, str):
+        name = mark.removeprefix("exact.")
+        level, label = row.cell.value(name) if name == mark else row.cell.exact.get(name), literal(panels.words(name))
+    if is_number(level) and level in place:
+        ax.axvspan(place[level] - 0.5, place[level] + 0.5, color="0.88", linewidth=0, zorder=0, label=label)
+    else:
+        panels.notes[f"No level is marked where {mark} is not on the axis."] = None
 
 
 @figure_kind(

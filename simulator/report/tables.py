@@ -15,7 +15,6 @@ from simulator.report.words import Words, sentence, throughout, with_error
 from simulator.values import grouped, is_number
 
 MAX_COLUMNS = 4  # of methods, unless the config asks for more
-MAX_TABLES, MAX_LINES = 8, 90  # in the terminal
 SIGNS = "ᵃᵇᶜᵈᵉᶠᵍʰʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻ"  # of remarks
 MAX_EXACT_REMARKS = 8
 
@@ -24,6 +23,7 @@ class Entry(NamedTuple):
     text: str
     order: Any = None  # the number to sort by
     mark: str = ""
+    mcse: float = math.nan
 
 
 @dataclass
@@ -34,6 +34,24 @@ class Table:
     body: list[list[Entry]]
     notes: list[str]
     groups: list[str] = field(default_factory=list)  # for each column of values, the first part of its heading
+    names: list[str] = field(default_factory=list)  # of the keys, as the config has them
+
+    def numbers(self) -> list[list[Any]]:
+        """The body with unrounded numbers, and with text only for labels that are not numbers."""
+        return [
+            [entry.text if entry.order is None else entry.order for entry in line[: self.keys]]
+            + [math.nan if entry.order is None else entry.order for entry in line[self.keys :]]
+            for line in self.body
+        ]
+
+    def spare_keys(self) -> list[int]:
+        """The columns of labels that the others determine, so that a narrow screen can do without them."""
+        needed = list(range(self.keys))
+        for column in reversed(needed[1:]):
+            others = [other for other in needed if other != column]
+            if len({tuple(line[other].text for other in others) for line in self.body}) == len(self.body):
+                needed = others
+        return [column for column in range(self.keys) if column not in needed]
 
     def spans(self) -> list[tuple[str, int]]:
         """The headings above the groups of columns, each with how many it spans."""
@@ -62,41 +80,23 @@ def tables(config: Config, rows: list[Row], rank: Callable[[list[Row]], dict[Row
         marks = rank([row for row in rows if row.place in shown])
         return [table(settings, chosen, marks, words) for settings, chosen in filled]
     marks = rank(rows)
-    alike = grouped(grouped(rows, _quantity).values(), _shape).values()
-    return [table(Settings(), [row for own in measures for row in own], marks, words) for measures in alike]
+    return [table(Settings(), alike, marks, words) for alike in by_shape(rows)]
 
 
-def overview(config: Config, rows: list[Row]) -> list[dict[str, Any]]:
-    """The first tables as plain text, each with at most some evenly spaced lines."""
-    conditions = set(_spaced(sorted({row.cell.condition for row in rows}), MAX_LINES))
-    shown = [row for row in rows if row.sources or row.cell.condition in conditions]
-    found = tables(config, shown)
-    is_whole = len(found) <= MAX_TABLES and all(
-        len(select(shown, settings)) == len(select(rows, settings)) for settings in config.tables or [Settings()]
-    )
-    return [
-        {
-            "title": own.title,
-            "lines": [own.header, *([entry.text for entry in line] for line in _spaced(own.body, MAX_LINES))],
-            "keys": own.keys,
-            "notes": own.notes,
-            "is_whole": is_whole and len(own.body) <= MAX_LINES,
-        }
-        for own in found[:MAX_TABLES]
-    ]
+def by_shape(rows: list[Row]) -> list[list[Row]]:
+    """The rows of each set of measures that have the same methods and vary in the same ways."""
+    alike = grouped(grouped(rows, quantity).values(), _shape).values()
+    return [[row for measure in measures for row in measure] for measures in alike]
 
 
-def _spaced(items: list[Any], most: int) -> list[Any]:
-    return items if len(items) <= most else [items[i * (len(items) - 1) // (most - 1)] for i in range(most)]
-
-
-def _quantity(row: Row) -> tuple[Any, ...]:
+def quantity(row: Row) -> tuple[Any, ...]:
+    """A row's level of the column `measure`."""
     return row.measure, row.outcome, row.where, row.versus, row.place if row.sources else None
 
 
 def _shape(rows: list[Row]) -> tuple[Any, ...]:
     varying = [name for name in (*rows[0].cell.levels, "point", "element") if len({r.get(name) for r in rows}) > 1]
-    return frozenset(row.cell.variant for row in rows), _quantity(rows[0])[-1], *varying
+    return frozenset(row.cell.variant for row in rows), quantity(rows[0])[-1], *varying
 
 
 class _Keys:
@@ -111,7 +111,7 @@ class _Keys:
         """A row's level. `method` takes along the options that have no place of their own."""
         if name == "method":
             return row.cell.method, tuple((k, v) for k, v in row.cell.options.items() if k not in self.placed)
-        return _quantity(row) if name == "measure" else row.get(name)
+        return quantity(row) if name == "measure" else row.get(name)
 
     def text(self, row: Row, name: str, stands_alone: bool = False) -> str:
         """The words for a row's level."""
@@ -124,12 +124,14 @@ class _Keys:
         return words.level(name, level, row) if stands_alone else words.of(name, level)
 
 
-def table(settings: Settings, rows: list[Row], marks: dict[Row, str], words: Words) -> Table:
-    """One table. Whatever varies and has no place in the settings goes down."""
+def table(
+    settings: Settings, rows: list[Row], marks: dict[Row, str], words: Words, most_remarks: int = MAX_EXACT_REMARKS
+) -> Table:
+    """One table. Whatever varies and has no place in the settings goes down. Past `most_remarks`, remarks are rough."""
     down, across = _places(settings, rows)
     keys, first = _Keys(rows, down + across, words), rows[0]
     fixed = [name for name in down if len({keys.level(row, name) for row in rows}) == 1]
-    points = grouped(rows, _quantity).values()
+    points = grouped(rows, quantity).values()
     if "point" in down and "point" not in fixed and all(len({row.point for row in own}) == 1 for own in points):
         down.remove("point")
     down = [name for name in down if name not in fixed]
@@ -141,7 +143,7 @@ def table(settings: Settings, rows: list[Row], marks: dict[Row, str], words: Wor
     columns = grouped(rows, lambda row: tuple(keys.level(row, name) for name in across))
     first_seen = [list(dict.fromkeys(levels)) for levels in zip(*columns, strict=True)]
     columns = dict(sorted(columns.items(), key=lambda column: list(map(list.index, first_seen, column[0]))))
-    signs, footnotes = _footnotes(rows)
+    signs, footnotes = _footnotes(rows, most_remarks)
     position = {row: i for i, own in enumerate(columns.values()) for row in own}
     has_exact = len(columns) == 1 and any(row.exact is not None for row in rows)
     order = {name: {x: i for i, x in enumerate(dict.fromkeys(keys.level(r, name) for r in rows))} for name in down}
@@ -173,7 +175,7 @@ def table(settings: Settings, rows: list[Row], marks: dict[Row, str], words: Wor
     elif "method" not in down + across or (keys.is_one_method and keys.level(first, "method")[1]):
         given.append(f"the results are for {listing(dict.fromkeys(words.of('method', r.cell.method) for r in rows))}")
     notes = _notes(settings, rows, marks, given, words) + footnotes
-    return Table(settings.title or title, header, len(down), body, notes, groups)
+    return Table(settings.title or title, header, len(down), body, notes, groups, down)
 
 
 def _places(settings: Settings, rows: list[Row]) -> tuple[list[str], list[str]]:
@@ -206,12 +208,12 @@ def _notes(settings: Settings, rows: list[Row], marks: dict[Row, str], given: li
     return notes + [f"† {sentence(text)}." for text in dict.fromkeys(row.estimate.caution for row in rows) if text]
 
 
-def _footnotes(rows: list[Row]) -> tuple[dict[Row, str], list[str]]:
+def _footnotes(rows: list[Row], most: int) -> tuple[dict[Row, str], list[str]]:
     """The signs for each row's remarks, and the notes that explain them."""
     for is_rough in (False, True):
         by_row = {row: remarks(row, is_rough) for row in rows}
         distinct = dict.fromkeys(remark for found in by_row.values() for remark in found)
-        if len(distinct) <= MAX_EXACT_REMARKS:
+        if len(distinct) <= most:
             break
     signs = {remark: SIGNS[i % len(SIGNS)] * (1 + i // len(SIGNS)) for i, remark in enumerate(distinct)}
     notes = [f"{sign} {sentence(remark)}." for remark, sign in signs.items()]
@@ -231,4 +233,4 @@ def _entry(row: Row, mark: str, signs: str, settings: Settings) -> Entry:
         shown += f" ({error})"
     if estimate.caution:
         shown += "†"
-    return Entry(shown + signs, estimate.value, mark)
+    return Entry(shown + signs, estimate.value, mark, estimate.mcse)

@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Callable
+from operator import attrgetter
 from pathlib import Path
 
-from simulator.errors import RunError, Unfinished
+from simulator.errors import RunError, Unfinished, listing
 from simulator.plan.cells import Cell
 from simulator.plan.streams import LARGEST_BLOCK, block_of
 from simulator.runner.dispatch import Dispatcher
@@ -16,6 +17,8 @@ from simulator.runner.work import Stopped, Work
 from simulator.store.index import Index, Range
 from simulator.store.parts import Incident
 from simulator.values import grouped
+
+FEW_METHODS = 3  # more share a line for each reason
 
 
 class Filler:
@@ -99,20 +102,27 @@ class Filler:
         for work in works:
             for analysis in work.analyses:
                 counts[analysis.cell.method] += work.stop - work.start
-        for method, cells in grouped(self.plan.cells, lambda cell: cell.method).items():
-            if method in self._explained:
-                continue
-            self._explained.add(method)
-            stored = sum(span.stop - span.start for cell in cells for span in self.index.held(cell))
+        by_method = grouped(
+            (cell for cell in self.plan.cells if cell.method not in self._explained), attrgetter("method")
+        )
+        self._explained.update(by_method)
+        reasons = {
+            method: self.reason(method) if method in lacking else "retrying failed replicates"
+            for method in by_method
+            if counts[method]
+        }
+        alike = grouped(by_method, reasons.get).values() if len(by_method) > FEW_METHODS else zip(by_method)
+        for methods in alike:
+            spans = (span for method in methods for cell in by_method[method] for span in self.index.held(cell))
+            stored, count = sum(span.stop - span.start for span in spans), sum(counts[method] for method in methods)
             phrases = [f"reusing {stored:,} stored replicates"] if stored else []
-            if counts[method]:
-                amount = f"{counts[method]:,}" if stored else f"{counts[method]:,} replicates"
+            if count:
+                amount = f"{count:,}" if stored else f"{count:,} replicates"
                 if self.plan.config.precision or self.plan.config.has_search:
                     amount += " to begin with"
-                why = self.reason(method) if method in lacking else "retrying failed replicates"
-                phrases.append(f"computing {amount} ({why})")
+                phrases.append(f"computing {amount} ({reasons[methods[0]]})")
             if phrases:
-                self.dispatcher.log.say(f"{method}: {', '.join(phrases)}")
+                self.dispatcher.log.say(f"{listing(methods, FEW_METHODS)}: {', '.join(phrases)}")
 
     def require_outcomes(self) -> None:
         """Stop the run if a method never succeeded."""

@@ -21,7 +21,7 @@ from simulator.runner.caller import Caller
 from simulator.runner.incidents import is_machine_fault
 from simulator.runner.simulation import Announce, Simulation
 from simulator.runner.timing import Timing
-from simulator.runner.work import AT_REST, POSITION, PREPARE, Lessons, Work, position_in
+from simulator.runner.work import AT_REST, PAUSED, POSITION, PREPARE, Lessons, Work, position_in
 from simulator.study.code import MAIN, Code
 from simulator.study.dependencies import Line
 from simulator.study.libraries import Versions
@@ -167,7 +167,7 @@ class Session:
     def _untimed(self) -> Iterator[None]:
         """Stop the call's clock, and then restart it."""
         if position := position_in(self.memory):
-            self._announcer(position.work)(*position._replace(limit=math.inf)[2:])
+            self._announcer(position.work)(*position._replace(limit=PAUSED)[2:])
         yield
         if position:
             self._announcer(position.work)(*position[2:])

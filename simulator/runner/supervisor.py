@@ -22,7 +22,7 @@ import psutil
 
 from simulator.errors import InputError, RunError
 from simulator.runner.session import Session
-from simulator.runner.work import AT_REST, POSITION, Position, Slow, Stopped, position_in
+from simulator.runner.work import AT_REST, PAUSED, POSITION, Position, Slow, Stopped, position_in
 from simulator.runner.workers import Request, Run
 
 WATCH_SECONDS = 0.05
@@ -141,7 +141,7 @@ class Worker:
         """Stop a call that passes its limit, and tell of one that takes long."""
         position, before, self._looked = position_in(self._memory), self._looked, time.monotonic()
         self._seconds += min(self._looked - before, 4 * WATCH_SECONDS)  # a longer gap means that the job was suspended
-        if position is None or position != self._watched:
+        if position is None or position != self._watched or position.limit == PAUSED:
             self._watched, self._seconds, self._news_due = position, 0.0, 1.0
         elif self._seconds > position.limit:
             self.kill()

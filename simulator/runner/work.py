@@ -93,6 +93,7 @@ class Position(NamedTuple):
 
 
 POSITION = struct.Struct("7q2d")
+PAUSED = -1.0  # as a limit: the call's clock is stopped
 AT_REST = Position(0, 0, 0, 0, 0, 0, 0, 0, 0)
 
 

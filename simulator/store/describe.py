@@ -12,7 +12,8 @@ from simulator.values import digest
 def describe_study(plan: Plan) -> StudyDescription:
     """What the report says of a plan's study, and the names that its config may refer to."""
     study, drawings = plan.study, plan.study.drawings()
-    methods = [name for name in study.public() if name not in drawings]
+    offered = {*study.offered(), *plan.functions.methods}
+    methods = [name for name in study.public() if name in offered and name not in drawings]
     takers = [*(study.function(name, 1) for name in methods), *plan.functions.makers]
     return StudyDescription(
         name=study.name,

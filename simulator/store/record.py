@@ -47,7 +47,7 @@ class Record:
     versions: dict[str, str]
     timing: dict[str, Any] = field(default_factory=dict)
     run_notes: list[str] = field(default_factory=list)
-    overview: list[dict[str, Any]] = field(default_factory=list)  # the tables that the terminal shows
+    overview: list[str] = field(default_factory=list)  # the lines of the table that the terminal shows
     findings: list[str] = field(default_factory=list)
     claims: list[dict[str, Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

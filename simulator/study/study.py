@@ -14,7 +14,7 @@ import numpy as np
 from simulator.config.document import Document
 from simulator.config.locate import find_study
 from simulator.config.model import Config, checked
-from simulator.errors import InputError, listing, user_traceback
+from simulator.errors import InputError, is_near, listing, user_traceback
 from simulator.study.code import MAIN, Code
 from simulator.study.function import Function, first_paragraph
 from simulator.study.generators import restored
@@ -65,6 +65,17 @@ class Study:
             if callable(value) and not isinstance(value, type) and not name.startswith("_") and name not in HOOKS
             if not self.is_file or (self._is_own(value) and _has_signature(self, name))
         ]
+
+    def offered(self) -> list[str]:
+        """The public names to show to a user, without those that come from a module such as `_helpers`."""
+        homes = {name: getattr(self.names[name], "__module__", None) or MAIN for name in self.public()}
+        return [name for name, home in homes.items() if home.startswith((MAIN, "__main__")) or not home.startswith("_")]
+
+    def methods_for(self, typed: str) -> list[str]:
+        """The names to list when a method is unknown. Where some take `data` first, the others are likely measures."""
+        names = [name for name in self.offered() if name not in self.drawings()]
+        takers = [name for name in names if list(self.function(name).parameters)[:1] == ["data"]]
+        return [name for name in names if name in takers or not takers or is_near(typed, [name])]
 
     def _is_own(self, function: Any) -> bool:
         return isinstance(function, partial) or getattr(function, "__module__", "") in self.code.sources

@@ -42,6 +42,8 @@ class References:
                 self.require((*place, role), "column", [name], self.keys)
         names = [name for name in settings.reference if isinstance(name, str)]
         self.require((*place, "reference"), "reference", names, ["exact", "point", *self.parameters])
+        if isinstance(settings.mark, str) and not settings.mark.startswith("exact."):
+            self.require((*place, "mark"), "factor", [settings.mark], self.parameters)
 
     def check(self, config: Config) -> None:
         """Check what the claims, the tables and the findings name."""

@@ -87,8 +87,9 @@ def test_importance_takes_random_scenarios_and_refuses_factors_that_vary_togethe
 
 def test_a_large_design_gets_drivers_averages_and_acceptable_shares_by_default(lab):
     design = GRID | {"copy": [0, 1, 2]}
-    results = lab.run(design=design, measures=[{"coverage": {"truth": 15, "se": 10}}])
-    titles = [table["title"] for table in results.record["overview"]]
+    results = lab.run(report=True, figures=[], design=design, measures=[{"coverage": {"truth": 15, "se": 10}}])
+    titles = [path.read_text("utf-8").split("**")[1] for path in sorted(lab.out.glob("tables/*.md"))]
+    assert results.record["overview"][0] == "Average coverage"
     assert titles == [
         "Share of the variation in coverage",
         "Average coverage",

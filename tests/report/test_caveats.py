@@ -28,6 +28,7 @@ def test_failures_and_cautions_are_shown_wherever_the_number_is(lab):
         findings=[{"text": "It is {value}.", "of": name} for name in ("coverage", "wild")],
         claims=[{"of": "coverage", "above": 0.5}, {"of": "wild", "equals": 0}],
         figures=[{"point": {"of": ["coverage", "wild"]}}],
+        tables=[{"of": ["coverage", "wild"]}],
     )
     record, table = results.record, results.replicates("patchy")
     share, covered = table.estimate.isna().mean(), (abs(table.estimate) < 1.959964).mean()
@@ -37,7 +38,7 @@ def test_failures_and_cautions_are_shown_wherever_the_number_is(lab):
         " ".join(record["findings"]),
         " ".join(map(evidence, record["claims"])),
         caption,
-        str(record["overview"]),
+        " ".join(record["overview"]),
         *files,
     ]:
         assert re.search(rf"{100 * share:.0f}\\?%", shown)

@@ -1,4 +1,5 @@
 import csv
+import re
 import shutil
 import subprocess
 import warnings
@@ -87,8 +88,11 @@ def test_a_browser_opens_the_report_offline_and_downloads_filters_prints_and_sor
             with page.expect_download() as download:
                 page.get_by_role("link", name=name, exact=True).click()
             assert download.value.path().read_bytes() == next(awkward.path.glob(pattern)).read_bytes()
-        page.fill("input", "11")
-        assert page.locator("tbody tr").count() == len(AWKWARD)
+            assert download.value.suggested_filename.startswith("config-")
+        for typed, count in {"11": 8, "n = 10": 8, "n=10 a_b": 1, "n >= 9": 24, "shift = a_b": 9, "n = 1": 0}.items():
+            page.fill("input", typed)
+            assert page.locator("tbody tr").count() == count
+            assert page.inner_text(".filtered") == f"Filtered by “{typed}”: {count} of 72 rows match."
         page.fill("input", "")
         page.evaluate(
             "addEventListener('beforeprint', () => (window.printed = document.querySelector('tbody').rows.length))"
@@ -132,3 +136,31 @@ def test_only_the_figures_that_an_edit_changes_are_drawn_again(lab, monkeypatch)
     lab.study("2", name="study.py.txt")
     assert (last := run())[0] == 2
     assert last == run("clean", jobs=1)
+
+
+@pytest.mark.skipif(not (shutil.which("chromium") and shutil.which("pdftotext")), reason="needs Chromium and Poppler")
+@pytest.mark.long
+def test_every_printed_page_has_the_headings_and_a_phone_keeps_the_first_labels_in_view(lab):
+    from playwright.sync_api import sync_playwright
+
+    methods = ["mean", "median", {"noisy": {"scale": [1, 2]}}]
+    design, derived = {"n": list(range(3, 63)), "shift": [0, 1, 2]}, {"twice": "2 * n"}
+    lab.run(report=True, design=design, derived=derived, methods=methods, measures=[{"bias": {"truth": 0}}], figures=[])
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 240, "height": 700})
+        page.goto((lab.out / "report.html").as_uri())
+        assert page.locator("th.key:visible").all_text_contents() == ["n", "shift"]
+        page.evaluate("document.querySelector('.scroll').scrollLeft = 1000")
+        page.wait_for_selector(".pinned", timeout=20_000)
+        assert page.locator("tbody td").first.bounding_box()["x"] >= 0
+        page.fill("input", "shift < 2")
+        page.pdf(path=lab.folder / "report.pdf")
+        browser.close()
+    done = subprocess.run(
+        ["pdftotext", "-layout", "report.pdf", "-"], cwd=lab.folder, capture_output=True, timeout=WAIT
+    )
+    pages = [text for text in done.stdout.decode().split("\f") if re.search(r"\d \(0\.\d+\) +\S+ \(", text)]
+    assert len(pages) > 1
+    assert all(re.search(r"twice +mean +median", text) for text in pages)
+    assert "120 of 180 rows match" in done.stdout.decode()

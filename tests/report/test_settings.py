@@ -82,7 +82,7 @@ FIGURE_VALUES = {
     "of": ["mse"], "measure": ["mse"], "filter": [{"a": 1}], "at": [{"a": 2}], "title": ["T"], "caption": ["C"],
     "x": ["a"], "y": ["b"], "colour": ["a"], "row": ["a"], "column": ["shift", "a"], "log": ["x", "y"],
     "reference": [0.4, "a"], "versus": ["last"], "free": [True, False], "xlabel": ["X"], "ylabel": ["Y"],
-    "dash": ["a"], "xlim": [[0.5, 90]], "ylim": [[0.5, 90]], "band": [[0.1, 3.6]], "intervals": [False],
+    "dash": ["a"], "xlim": [[0.5, 90]], "ylim": [[0.5, 90]], "band": [[0.1, 3.6]], "intervals": [False], "mark": [4],
 }  # fmt: skip
 
 
@@ -104,7 +104,7 @@ def test_a_figures_setting_has_its_effect_or_is_refused(lab, kind, monkeypatch):
     needed = {"filter": {"method": ["mean", "median"]}}
     if not FIGURE_KINDS[kind].measure:
         needed["of"] = "mean" if kind == "box" else "estimate"
-    if kind == "nested_loop":
+    if kind in ("nested_loop", "box"):
         needed["column"] = "shift"
     if "versus" in FIGURE_KINDS[kind].settings:
         needed["versus"] = "median"
