@@ -13,7 +13,6 @@ from timing import (
     HERE,
     OUT,
     SCRATCH,
-    first_release,
     has_r_package,
     last_number,
     run,
@@ -66,17 +65,10 @@ def flagships():
 
 
 def edit_loop():
-    if not (earlier := first_release()):
-        return
-    for name in ("coin_bias", "polynomial_overfit", "stein_vs_maice"):
-        words = [["run", name, "--out", OUT / side] for side in ("theirs", "ours")]
-        commands = [[*earlier, *words[0]], simulator(*words[1])]
-        theirs, ours = side_by_side(*commands, rounds=5)
-        yield f"{name}: {ours.seconds:.2f} s against {theirs.seconds:.2f} s: {theirs.seconds / ours.seconds:.2f}x"
-        timed(commands[0], keep=True)
-        edits = [[timed([*own, "--set", f"title=Edit {i}"], keep=True) for own in commands] for i in range(5)]
-        theirs, ours = (statistics.median(own.seconds for own in side) for side in zip(*edits, strict=True))
-        yield f"  with a new title: {ours:.2f} s against {theirs:.2f} s: {theirs / ours:.2f}x"
+    for name in ("coin_bias", "polynomial_overfit", "stein_vs_maice", "meta_analysis"):
+        [first] = side_by_side(command := simulator("run", name, "--out", OUT))
+        edit = statistics.median(timed([*command, "--set", f"title=Edit {i}"], keep=True).seconds for i in range(5))
+        yield f"{name}: {first.seconds:.2f} s with its report; {edit:.2f} s with a new title"
 
 
 def compiled():

@@ -1,6 +1,5 @@
 """Time whole processes, and describe the runs that the benchmarks need."""
 
-import compileall
 import json
 import os
 import shutil
@@ -47,16 +46,6 @@ def side_by_side(*commands, rounds=3, keep=False):
 
 def simulator(*words):
     return [sys.executable, "-m", "simulator", *words]
-
-
-def first_release():
-    """The command of release 0.1.0, taken from its commit; or None outside a clone."""
-    archive, folder = Path(SCRATCH.name, "first.zip"), Path(SCRATCH.name, "first")
-    if subprocess.run(["git", "-C", HERE.parent, "archive", "-o", archive, "4debfdd"]).returncode:
-        return None
-    shutil.unpack_archive(archive, folder)
-    compileall.compile_dir(folder, quiet=1)
-    return ["env", "-C", folder, *simulator()]
 
 
 def run(study, replicates, design, methods, *words, **more):
