@@ -11,15 +11,15 @@ DOCS = Path(__file__).parent
 FIRST = ["coin_bias", "polynomial_overfit", "stein_vs_maice"]
 
 names = FIRST + sorted({path.stem for path in (DOCS.parent / "configs").glob("*.yaml")} - set(FIRST))
-page = ["# Gallery\n\nThe first figure of each shipped config. `make gallery` rebuilds this page.\n"]
+page = ["# Gallery\n\nThe first figure of each shipped config. Its report says what was simulated. `make gallery` rebuilds this page.\n"]
 (DOCS / "figures").mkdir(exist_ok=True)
 for name in names:
     with tempfile.TemporaryDirectory() as folder:
-        config = simulator.run(name, folder, quiet=True).record["config"]
+        record = simulator.run(name, folder, quiet=True).record
         with Image.open(min(Path(folder).glob("figures/*.png"))) as image:
             image.convert("RGB").quantize(256, dither=Image.Dither.NONE).save(
                 DOCS / "figures" / f"{name}.png", optimize=True
             )
-    page.append(f"## {config['title']}\n\n{config['description'].strip()}\n\n`make study NAME={name}`\n")
-    page.append(f'<img src="figures/{name}.png" width="600" alt="{config["title"]}">\n')
+    page.append(f"## {record['config']['title']}\n\n`make study NAME={name}`\n")
+    page.append(f'<img src="figures/{name}.png" width="600" alt="{name}">\n')
 (DOCS / "gallery.md").write_text("\n".join(page), "utf-8")
