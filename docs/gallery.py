@@ -11,7 +11,7 @@ DOCS = Path(__file__).parent
 FIRST = ["coin_bias", "polynomial_overfit", "stein_vs_maice"]
 
 names = FIRST + sorted({path.stem for path in (DOCS.parent / "configs").glob("*.yaml")} - set(FIRST))
-page = ["# Gallery\n\nThe first figure of each shipped config. Its report says what was simulated. `make gallery` rebuilds this page.\n"]
+page = ["# Gallery\n\nThe first figure of each shipped config. `make gallery` rebuilds this page.\n"]
 (DOCS / "figures").mkdir(exist_ok=True)
 for name in names:
     with tempfile.TemporaryDirectory() as folder:

@@ -145,7 +145,7 @@ class Results:
 
         experiment, index = self._stored()
         cells = [cell for cell in experiment.cells if cell.method == method and cell.matches(levels)]
-        ordered = [cell for own in grouped(cells, lambda cell: cell.variant).values() for cell in own]
+        ordered = [cell for alike in grouped(cells, lambda cell: cell.variant).values() for cell in alike]
         with reading(experiment, index, 1) as reader:
             return pd.concat([pd.DataFrame(reader.derived_columns(cell)) for cell in ordered], ignore_index=True)
 

@@ -128,10 +128,10 @@ def fresh_logliks(ax: "Axes", rng: np.random.Generator, n: int, p: float) -> Non
     """The log-likelihoods of fresh samples from the true coin, at the θ that was fitted to a lucky one."""
     coin, heads = _coin(n, p), _lucky_heads(n, p)
     logliks = coin.log_choose + _bernoulli(coin.heads, n, heads / n)
-    own = _log_choose(n, np.array([heads]))[0] + _bernoulli(heads, n, heads / n)
+    fitted = _log_choose(n, np.array([heads]))[0] + _bernoulli(heads, n, heads / n)
     values, counts = np.unique(logliks[coin.toss(rng, (1000,))], return_counts=True)
     ax.bar(values, counts, 0.6 * (np.ptp(values) or 1) / len(values), alpha=0.7, label="1,000 fresh samples")
-    for value, style, name in ((coin.chance @ logliks, "--", "their expectation"), (own, "-", "the fitted sample")):
+    for value, style, name in ((coin.chance @ logliks, "--", "their expectation"), (fitted, "-", "the fitted sample")):
         ax.axvline(value, color="#222222", linestyle=style, label=f"{name}: {value:.2f}".replace("-", "−"))
     ax.set(xlabel=f"log-likelihood at θ = {heads / n:.2g}", ylabel="fresh samples")
 

@@ -58,8 +58,8 @@ def _describe(study: Study) -> Iterator[str]:
     for function in study.offered():
         first = next(iter(inspect.signature(study.names[function]).parameters), "")
         kind = {"ax": "drawing", "data": "method"}.get(first, "measure")
-        own = study.function(function, kind != "measure")
-        yield wrapped(f"{kind} {function}({', '.join(parameters(own))}): {own.summary}")
+        described = study.function(function, kind != "measure")
+        yield wrapped(f"{kind} {function}({', '.join(parameters(described))}): {described.summary}")
     if score := study.hook("score"):
         yield wrapped(f"score: {score.summary}")
 

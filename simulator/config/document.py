@@ -125,21 +125,21 @@ class Parser:
         return items
 
     def _mapping(self, node: yaml.Node, place: Place) -> dict[str, Any]:
-        own: dict[str, Any] = {}
+        mapping: dict[str, Any] = {}
         for key, child in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise self._error(key.start_mark, "a key must be a name. Quote text that starts with { or [.")
-            if key.value in own:
+            if key.value in mapping:
                 first = self.origins[*place, key.value].rpartition(":")[2]
                 raise self._error(key.start_mark, f"duplicate key '{key.value}' (first on line {first}). Keep one.")
             self.origins[*place, key.value] = f"{self.source}:{key.start_mark.line + 1}"
-            own[key.value] = self._build(child, (*place, key.value))
-        merged = own.pop("<<", [])
+            mapping[key.value] = self._build(child, (*place, key.value))
+        merged = mapping.pop("<<", [])
         for other in merged if isinstance(merged, list) else [merged]:
             if not isinstance(other, dict):
                 raise self._error(node.start_mark, "'<<' merges mappings only.")
-            own = {**other, **own}
-        return own
+            mapping = {**other, **mapping}
+        return mapping
 
     def _scalar(self, node: yaml.Node) -> Any:
         spelling = node.value.replace("\N{MINUS SIGN}", "-")

@@ -178,8 +178,8 @@ class Expression:
         for node in ast.walk(self._tree):
             if isinstance(node, ast.Compare):
                 lists = [
-                    own
-                    for op, own in zip(node.ops, node.comparators, strict=True)
+                    right
+                    for op, right in zip(node.ops, node.comparators, strict=True)
                     if isinstance(op, ast.In | ast.NotIn)
                 ]
             else:
@@ -324,7 +324,9 @@ def _compare(op: ast.cmpop, left: Any, right: Any) -> Any:
         left, right = _number(left), _number(right)
         return _unless_missing(_ORDERS[type(op)](left, right), left, right)
     candidates = _listed(right) if isinstance(op, ast.In | ast.NotIn) else [right]
-    is_among = functools.reduce(np.maximum, (_equals(left, _as_value(own)) for own in candidates), np.float64(0))
+    is_among = functools.reduce(
+        np.maximum, (_equals(left, _as_value(candidate)) for candidate in candidates), np.float64(0)
+    )
     return is_among if isinstance(op, ast.In | ast.Eq) else 1 - is_among
 
 

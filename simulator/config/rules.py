@@ -39,7 +39,9 @@ def wanted(errors: Iterable[Mapping[str, Any]]) -> str:
 
 
 def _wanted(error: Mapping[str, Any]) -> str:
-    context = {name: f"{own:g}" if isinstance(own, float) else own for name, own in error.get("ctx", {}).items()}
+    context = {
+        name: f"{bound:g}" if isinstance(bound, float) else bound for name, bound in error.get("ctx", {}).items()
+    }
     if context.get("class") == "ndarray":
         return "a list or the path of a table"
     wording = _WANTED.get(error["type"]) or _WANTED.get(error["type"].partition("_")[0], "another kind of value")

@@ -66,9 +66,9 @@ def read_estimates(tables: Sequence[Table], columns: Columns) -> tuple[list[Esti
             found.append(_outcomes(table, columns, position))
             words = [*methods, [name] * count] if len(wide) > 1 else methods
             for row in range(count):
-                method = ", ".join(own[row] for own in words) or "all"
-                estimates.append(Estimate(table, row, method, tuple(own[row] for own in levels), numbers[row]))
-    return estimates, {name: np.concatenate([own[name] for own in found]) for name in found[0]}
+                method = ", ".join(part[row] for part in words) or "all"
+                estimates.append(Estimate(table, row, method, tuple(part[row] for part in levels), numbers[row]))
+    return estimates, {name: np.concatenate([part[name] for part in found]) for name in found[0]}
 
 
 def _with_blank_rows(table: Table) -> Table:
@@ -85,7 +85,7 @@ def _filled(table: Table, name: str, as_text: bool = False) -> list[Any]:
 
 def _outcomes(table: Table, columns: Columns, position: int) -> dict[str, np.ndarray]:
     """One method's columns. A row that lacks its estimate or its SE has failed, and a blank df is infinite."""
-    names = {role: own[position % len(own)] for role, own in columns.roles.items()}
+    names = {role: given[position % len(given)] for role, given in columns.roles.items()}
     values = {role: table.numbers(name) for role, name in names.items()}
     for role in values.keys() & {"se", "variance"}:
         if (negative := np.flatnonzero(values[role] < 0)).size:
@@ -95,13 +95,15 @@ def _outcomes(table: Table, columns: Columns, position: int) -> dict[str, np.nda
     if "df" in values:
         values["df"] = np.where(np.isnan(values["df"]), np.inf, values["df"])
     failed = np.isnan(values["estimate"]) | np.isnan(values.get("se", 0.0))
-    outcomes = {columns.name(role): own for role, own in values.items() if columns.name(role) not in columns.factors}
+    outcomes = {
+        columns.name(role): array for role, array in values.items() if columns.name(role) not in columns.factors
+    }
     outcomes |= {name: table.numbers(name) for name in columns.others}
     if isinstance(truth := columns.truth, dict):
         outcomes["truth"] = _truths(table, truth, columns.factors)
     elif isinstance(truth, str) and truth not in columns.factors:
         outcomes[truth] = table.numbers(truth)
-    return {name: np.where(failed, np.nan, own) for name, own in outcomes.items()}
+    return {name: np.where(failed, np.nan, array) for name, array in outcomes.items()}
 
 
 def _truths(table: Table, truths: dict[str, float], factors: list[str]) -> np.ndarray:
@@ -121,7 +123,7 @@ def parse_truth(table: Table, truth: Truth) -> Truth:
         return truth
     try:
         if "=" in truth:
-            return {name.strip(): float(value) for name, value in (own.rsplit("=", 1) for own in truth.split(","))}
+            return {name.strip(): float(value) for name, value in (pair.rsplit("=", 1) for pair in truth.split(","))}
         return float(truth)
     except ValueError:
         found = unknown("column", truth, table.header)

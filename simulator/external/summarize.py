@@ -80,11 +80,11 @@ def summarize(
         The `Results`. Measures that need an argument that was left out are skipped.
     """
     sources = list(table) if isinstance(table, list | tuple) else [table]
-    files = [os.path.relpath(own, out) for own in sources if isinstance(own, str | Path)]
+    files = [os.path.relpath(source, out) for source in sources if isinstance(source, str | Path)]
     given = dict(zip(ROLES, (estimate, se, variance, df, lower, upper, p_value), strict=True))
     given |= {"method": method, "by": by}
-    settings = {"files": files} | {name: names for name, own in given.items() if (names := as_list(plain(own)))}
-    more = {name: own for name, own in {"truth": truth, "replicate": replicate}.items() if own is not None}
+    settings = {"files": files} | {name: names for name, option in given.items() if (names := as_list(plain(option)))}
+    more = {name: option for name, option in {"truth": truth, "replicate": replicate}.items() if option is not None}
     name = Path(files[0]).stem if files else "table"
     document = Document({"table": settings | more}, name, Path(out), name)
     if level is not None and not 0 < level < 1:
@@ -99,8 +99,8 @@ def summarize(
 
 def run_table(document: Document, out: str | Path, report: bool) -> Results:
     """Run a config whose replicates are those of its `table`."""
-    if own := [key for key in _FROM_THE_TABLE if key in document.data]:
-        raise document.error((own[0],), "this comes from the `table`. Remove one of the two.")
+    if clashing := [key for key in _FROM_THE_TABLE if key in document.data]:
+        raise document.error((clashing[0],), "this comes from the `table`. Remove one of the two.")
     return _summarize(document, None, out, report, Asked())
 
 
@@ -164,7 +164,7 @@ def _pieces(
     estimates: list[Estimate], outcomes: dict[str, np.ndarray], factors: list[str], replicate: str | None
 ) -> list[Rows]:
     """Each cell's rows in an order of their own, so that the order of the table does not matter."""
-    methods, numbers = [own.method for own in estimates], [own.replicate for own in estimates]
+    methods, numbers = [estimate.method for estimate in estimates], [estimate.replicate for estimate in estimates]
     conditions = grouped(range(len(estimates)), lambda row: estimates[row].levels)
     pieces = []
     for condition, (labels, members) in enumerate(
@@ -178,7 +178,7 @@ def _pieces(
         )
         for name, rows in sorted(grouped(members, methods.__getitem__).items()):
             if replicate:
-                for twins in (own for own in grouped(rows, numbers.__getitem__).values() if len(own) > 1):
+                for twins in (alike for alike in grouped(rows, numbers.__getitem__).values() if len(alike) > 1):
                     where = describe({replicate: numbers[twins[0]], "method": name} | shown)
                     cure = "Remove one, or name the column that tells them apart with --method or --by."
                     first, second = (estimates[row] for row in twins[:2])
@@ -202,9 +202,17 @@ def _pieces(
                 stream=stream,
                 replicates=columns.shape[1],
             )
-            arrays = {own: [arrow.numbers(column)] for own, column in zip(outcomes, columns, strict=True)}
+            arrays = {outcome: [arrow.numbers(column)] for outcome, column in zip(outcomes, columns, strict=True)}
             pieces.append(
-                Rows(cell, 0, cell.replicates, arrays, [OutcomeType(own, "float", 0, 0) for own in outcomes], [], 1)
+                Rows(
+                    cell,
+                    0,
+                    cell.replicates,
+                    arrays,
+                    [OutcomeType(outcome, "float", 0, 0) for outcome in outcomes],
+                    [],
+                    1,
+                )
             )
     return pieces
 
@@ -220,6 +228,6 @@ def _store(experiment: Experiment, record: Record, pieces: list[Rows], folder: F
     with folder.locked():
         index, fields = Index(folder.parts, {cell.shelf for cell in experiment.cells}), label_fields(experiment.cells)
         missing = [rows for rows in pieces if index.missing(rows.cell, 0, rows.stop)]
-        for method, own in grouped(missing, lambda rows: rows.cell.method).items():
-            index.write(own, fields[method], Provenance(), folder.scratch)
+        for method, alike in grouped(missing, lambda rows: rows.cell.method).items():
+            index.write(alike, fields[method], Provenance(), folder.scratch)
         replace_outputs(folder, experiment, record, index, Report() if report else None)

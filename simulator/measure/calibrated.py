@@ -23,7 +23,7 @@ def find_nulls(rows: list[Row]) -> list[Row]:
     """Give each row, as its `null`, the row that differs from it only in the levels under `calibrate`."""
     levels = rows[0].settings.calibrate
     for name, level in levels.items():
-        known = dict.fromkeys(own for row in rows for own in row.cell.labels)
+        known = dict.fromkeys(label for row in rows for label in row.cell.labels)
         if name not in known:
             raise Mistake(unknown("factor", name, known), "calibrate")
         if isinstance(level, list) or not any(row.cell.matches({name: level}) for row in rows):
@@ -35,7 +35,7 @@ def find_nulls(rows: list[Row]) -> list[Row]:
             message = f"no condition differs from {series[0].cell} only in having {describe(levels)}. Add one."
             raise Mistake(message, "calibrate")
         for row in series:
-            row.null = max(nulls, key=lambda own: own.replicates, default=None)
+            row.null = max(nulls, key=lambda candidate: candidate.replicates, default=None)
     return [row for row in rows if row.null]
 
 
@@ -79,20 +79,24 @@ def _power(sample: Sample, null: Sample, alpha: float) -> Estimate:
         return np.clip(np.floor(n * alpha + 1e-9 + SHIFTS * math.sqrt(n * alpha * (1 - alpha))), 0, n - 1).astype(int)
 
     cuts, n_null, _ = order_statistics(null, ranks)
-    own, at_null = (source.moments(lambda x: [x["of"] < cut for cut in cuts]) for source in (sample, null))
-    if not (n_null and own.n):
-        return Estimate(failed=own.failed)
-    (low, power, high), (first, size, last) = own.mean[:3], at_null.mean[:3]
-    found = Estimate(value=float(power), used=own.n, failed=own.failed, caution=FEW if n_null * alpha < 5 else None)
+    at_effect, at_null = (source.moments(lambda x: [x["of"] < cut for cut in cuts]) for source in (sample, null))
+    if not (n_null and at_effect.n):
+        return Estimate(failed=at_effect.failed)
+    (low, power, high), (first, size, last) = at_effect.mean[:3], at_null.mean[:3]
+    found = Estimate(
+        value=float(power), used=at_effect.n, failed=at_effect.failed, caution=FEW if n_null * alpha < 5 else None
+    )
     if np.max(ranks(n_null) - at_null.mean * n_null) > math.sqrt(n_null * alpha) / 2:  # so many are tied with a cut
-        jump = np.max(abs(own.mean - power) / np.maximum(abs(SHIFTS), Z))
-        return replace(found, mcse=math.hypot(jump, math.sqrt(power * (1 - power) / own.n) or unseen_share(own.n)))
+        jump = np.max(abs(at_effect.mean - power) / np.maximum(abs(SHIFTS), Z))
+        return replace(
+            found, mcse=math.hypot(jump, math.sqrt(power * (1 - power) / at_effect.n) or unseen_share(at_effect.n))
+        )
     slope = (high - low) / (last - first) if last > first else 0.0
     influences = (
-        Influence(sample, lambda x: ((x["of"] < cuts[1]) - power) / own.n),
+        Influence(sample, lambda x: ((x["of"] < cuts[1]) - power) / at_effect.n),
         Influence(null, lambda x: -slope * ((x["of"] < cuts[1]) - size) / n_null),
     )
     mcse = math.sqrt(influence_variance([(1, influence) for influence in influences]))
     return replace(
-        found, mcse=math.hypot(mcse, unseen_share(own.n)) if power in (0, 1) else mcse, influences=influences
+        found, mcse=math.hypot(mcse, unseen_share(at_effect.n)) if power in (0, 1) else mcse, influences=influences
     )

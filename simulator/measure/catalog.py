@@ -82,11 +82,11 @@ class Catalog:
         for method, outcome in self._with_elements:
             first = next(cell for cell in by_method[method] if any(seen.outcome == outcome for seen in observed(cell)))
             self._usual_shapes[method, outcome] = self.shape(first, outcome)
-        self.outcomes = list(dict.fromkeys(name for own in self.types.values() for name in own))
+        self.outcomes = list(dict.fromkeys(name for by_outcome in self.types.values() for name in by_outcome))
         for name, expression in derived_in_order(self.document, experiment.config).items():
             if name in self.outcomes:
                 raise self.document.error(("derived", name), "a method returns an outcome of this name. Rename one.")
-            is_level = name in self.parameters or all(own in self.parameters for own in expression.names)
+            is_level = name in self.parameters or all(used in self.parameters for used in expression.names)
             if not is_level and all(self.types.values()):
                 self._add_derived(name, expression, by_method)
 
@@ -131,7 +131,7 @@ class Catalog:
                     if self._leading(method, expression):
                         self._with_elements.add((method, name))
                     self.types[method][name] = self.type_of(cells[0], expression)
-            if not any(name in own for own in self.types.values()):
+            if not any(name in by_outcome for by_outcome in self.types.values()):
                 raise ExpressionError(f"no method returns all of {listing(needed)}.")
 
     def check_names(self, expression: Expression, more: Iterable[str] = ()) -> None:
@@ -143,11 +143,11 @@ class Catalog:
 
     def type_of(self, cell: Cell, expression: Expression) -> pa.DataType:
         """The type of an expression's values, from a try with stand-ins. Raises ExpressionError."""
-        own = self.types[cell.method]
+        by_outcome = self.types[cell.method]
         values: dict[Variable, Any] = {}
         for variable in expression.variables:
-            if variable.name in own:
-                values[variable] = np.array([""], object) if own[variable.name] == pa.string() else np.ones(1)
+            if variable.name in by_outcome:
+                values[variable] = np.array([""], object) if by_outcome[variable.name] == pa.string() else np.ones(1)
             else:
                 level = picked(_level(cell, variable.name), variable.element)
                 is_collection = isinstance(getattr(level, "value", level), list | dict)
@@ -156,7 +156,7 @@ class Catalog:
             is_text = self.type_of(cell, reduction.inner) == pa.string()
             values[variable] = reduction.of("" if is_text else np.ones(1))
         result = expression.evaluate(values)
-        if expression.is_condition or (expression.is_name and own.get(expression.names[0]) == pa.bool_()):
+        if expression.is_condition or (expression.is_name and by_outcome.get(expression.names[0]) == pa.bool_()):
             return pa.bool_()
         if isinstance(result, list | dict):
             raise ExpressionError(f"'{expression.text:.80}' is a list, where one value is needed.")

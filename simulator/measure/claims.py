@@ -58,7 +58,7 @@ def judge(claims: list[Claim], rows: list[Row], words: Wording) -> list[Verdict]
     """A verdict on each claim."""
     comparisons = [_comparisons(claim, rows) for claim in claims]
     z = -NormalDist().inv_cdf(FALSE_ALARM / (2 * max(1, sum(map(len, comparisons)))))
-    return [_verdict(claim, own, z, rows, words) for claim, own in zip(claims, comparisons, strict=True)]
+    return [_verdict(claim, compared, z, rows, words) for claim, compared in zip(claims, comparisons, strict=True)]
 
 
 def _comparisons(claim: Claim, rows: list[Row]) -> list[Comparison]:
@@ -67,13 +67,13 @@ def _comparisons(claim: Claim, rows: list[Row]) -> list[Comparison]:
     if relation in ("rises", "falls"):
         numeric = [row for row in chosen if is_number(_level(row, target))]
         series = grouped(numeric, lambda row: row.others(target)).values()
-        ordered = [sorted(own, key=lambda row: _level(row, target)) for own in series]
-        pairs = [(after, before) for own in ordered for before, after in itertools.pairwise(own)]
+        ordered = [sorted(run, key=lambda row: _level(row, target)) for run in series]
+        pairs = [(after, before) for run in ordered for before, after in itertools.pairwise(run)]
     elif isinstance(target, dict) or (relation != "equals" and any(row.cell.method == target for row in rows)):
         pairs = _rivals(chosen, rows, target)
     else:
         targets = {row: _target(row, target) for row in chosen}
-        return [Comparison(row, own, row.estimate, own) for row, own in targets.items() if is_number(own)]
+        return [Comparison(row, aim, row.estimate, aim) for row, aim in targets.items() if is_number(aim)]
     return [Comparison(row, other.estimate.value, contrast(row, other), 0, other) for row, other in pairs]
 
 
@@ -89,7 +89,7 @@ def _rivals(chosen: list[Row], rows: list[Row], versus: str | dict[str, Any]) ->
     def quantity(row: Row) -> tuple[Any, ...]:
         return (*row.cell.levels.values(), row.outcome, row.measure, row.point, row.element, row.versus, row.where)
 
-    peers = {key: {row.cell: row for row in own} for key, own in grouped(rows, quantity).items()}
+    peers = {key: {row.cell: row for row in alike} for key, alike in grouped(rows, quantity).items()}
     return [
         (row, peers[quantity(row)][cell])
         for row in chosen

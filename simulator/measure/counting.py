@@ -108,12 +108,12 @@ def _error_among_ties(sample: Sample, value: float, q: float, n: int) -> float:
 def frequencies(rows: list[Row], reader: Reader) -> list[Row]:
     """A row for each value in place of each of these. A value that occurs anywhere gets a row everywhere."""
     found = []
-    for own in grouped(rows, lambda row: row.outcome).values():
-        counted = [_count_values(row.sample(reader)) for row in own]
-        values = {*plain(own[0].settings.values), *(value for counts, _ in counted for value in counts)}
+    for alike in grouped(rows, lambda row: row.outcome).values():
+        counted = [_count_values(row.sample(reader)) for row in alike]
+        values = {*plain(alike[0].settings.values), *(value for counts, _ in counted for value in counts)}
         if len(values) > MAX_DISTINCT:
-            raise Mistake(f"'{own[0].outcome}' takes over {MAX_DISTINCT:,} values. Use `quantile` instead.")
-        for row, (counts, failed) in zip(own, counted, strict=True):
+            raise Mistake(f"'{alike[0].outcome}' takes over {MAX_DISTINCT:,} values. Use `quantile` instead.")
+        for row, (counts, failed) in zip(alike, counted, strict=True):
             is_boolean = reader.catalog.types[row.cell.method][row.outcome] == pa.bool_()
             for value in sorted(values, key=lambda value: (isinstance(value, str), value)):
                 estimate = _frequency(row.sample(reader), counts, failed, value)

@@ -43,8 +43,11 @@ def _rows_from(blank: Row, rows: list[Row]) -> list[Row]:
 
 def points_of(row: Row) -> list[Point]:
     """The levels of a crossing's curve that have a value, in order, each with the most replicates it has."""
-    factor, usable = row.settings.factor or "", [own for own in row.sources if math.isfinite(own.estimate.value)]
-    by_level = {own.cell.value(factor): own for own in sorted(usable, key=lambda own: own.estimate.used)}
+    factor, usable = (
+        row.settings.factor or "",
+        [source for source in row.sources if math.isfinite(source.estimate.value)],
+    )
+    by_level = {source.cell.value(factor): source for source in sorted(usable, key=lambda source: source.estimate.used)}
     return [Point(x, by_level[x]) for x in sorted(by_level) if math.isfinite(x)]
 
 

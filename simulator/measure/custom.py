@@ -32,9 +32,9 @@ def is_statistic(function: Function, samples: list[tuple[dict[str, Any], Sample]
     Otherwise it is a function of the columns' means.
     """
     chunks = ((levels, sample.chunk(0, min(sample.size, TRIED))) for levels, sample in samples)
-    tried = next((own for own in chunks if own[1].used > 2), None)
+    tried = next((attempt for attempt in chunks if attempt[1].used > 2), None)
     whole = ((levels, sample.chunk(0, sample.size)) for levels, sample in samples)
-    levels, chunk = tried or max(whole, key=lambda own: own[1].used)
+    levels, chunk = tried or max(whole, key=lambda attempt: attempt[1].used)
     if not chunk.used or _reduces_a_list(function):
         return False
     columns = chunk.inputs.map(lambda values: np.resize(values, max(3, len(values))))

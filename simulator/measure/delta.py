@@ -33,7 +33,7 @@ def estimate(sample: Sample, formula: Formula, known_means: Sequence[float] = ()
         return [*formula.terms(inputs), *inputs.controls]
 
     moments = sample.moments(terms)
-    n, own = moments.n, len(moments.mean) - len(known_means)
+    n, term_count = moments.n, len(moments.mean) - len(known_means)
     if known_means and (n < sample.size or n < 10 * len(known_means) or not np.isfinite(moments.products).all()):
         return estimate(sample._replace(inputs=replace(sample.inputs, controls=[])), formula)
     if n == 0:
@@ -41,23 +41,25 @@ def estimate(sample: Sample, formula: Formula, known_means: Sequence[float] = ()
     if not formula.is_share:
         moments = _without_rounding(moments, terms)
     is_share = formula.function is float and (formula.is_share or _is_mean_of_zeros_and_ones(moments, formula))
-    found = Estimate(value=float(formula.function(*moments.mean[:own])), used=n, failed=moments.failed)
+    found = Estimate(value=float(formula.function(*moments.mean[:term_count])), used=n, failed=moments.failed)
     if n < 2 or not math.isfinite(found.value):
         return replace(found, is_share=is_share)
     covariance, weights = moments.products / (n - 1), np.zeros(len(moments.mean))
-    weights[:own] = _gradient(formula, moments.mean[:own], covariance.diagonal() / n)
+    weights[:term_count] = _gradient(formula, moments.mean[:term_count], covariance.diagonal() / n)
     variance = weights @ covariance @ weights
-    if variance <= (CANCELLED * (weights**2 @ covariance.diagonal()) if own > 1 else 0):
-        mcse = _unseen_error(formula, moments, own)
+    if variance <= (CANCELLED * (weights**2 @ covariance.diagonal()) if term_count > 1 else 0):
+        mcse = _unseen_error(formula, moments, term_count)
         return replace(found, mcse=mcse, is_share=is_share, has_spread=formula.is_share and is_share)
     if known_means:
-        errors = moments.mean[own:] - known_means
-        _check_controls(moments, own, errors, known_means)
-        weights[own:] = -np.linalg.lstsq(covariance[own:, own:], covariance[own:] @ weights, rcond=None)[0]
+        errors = moments.mean[term_count:] - known_means
+        _check_controls(moments, term_count, errors, known_means)
+        weights[term_count:] = -np.linalg.lstsq(
+            covariance[term_count:, term_count:], covariance[term_count:] @ weights, rcond=None
+        )[0]
         adjusted = weights @ covariance @ weights * (n - 1) / (n - 1 - len(known_means))
         if adjusted <= CANCELLED * variance:  # the control is the outcome itself
             adjusted = 0.0
-        found.value += float(weights[own:] @ errors)
+        found.value += float(weights[term_count:] @ errors)
         variance, found.gain, is_share = adjusted, float(np.divide(variance, adjusted)), False
 
     means = moments.mean
@@ -91,12 +93,12 @@ def _at_head(terms: Terms, head: Inputs) -> np.ndarray:
 def _without_rounding(moments: Moments, terms: Terms) -> Moments:
     """The moments with each term made constant that varies no more than the rounding of its inputs can explain."""
     ranges = moments.high - moments.low
-    if not any(0 < own < 1e-3 * (1 + abs(mean)) for own, mean in zip(ranges.tolist(), moments.mean, strict=True)):
+    if not any(0 < span < 1e-3 * (1 + abs(mean)) for span, mean in zip(ranges.tolist(), moments.mean, strict=True)):
         return moments
     values = _at_head(terms, moments.head)
     noise = ROUNDING * abs(values)
     for target in moments.head.varying():
-        nudged = moments.head.map(lambda own: own * (1 + ROUNDING) if own is target else own)  # noqa: B023
+        nudged = moments.head.map(lambda column: column * (1 + ROUNDING) if column is target else column)  # noqa: B023
         noise += abs(_at_head(terms, nudged) - values)
     is_constant = (ranges > 0) & (ranges <= noise.max(axis=1))
     mean = np.where(is_constant & (abs(moments.mean) <= noise.max(axis=1)), 0, moments.mean)
@@ -120,17 +122,17 @@ def _is_mean_of_zeros_and_ones(moments: Moments, formula: Formula) -> bool:
     return _is_zeros_and_ones(moments, 0) and "of" in head and formula.terms(head)[0] is head["of"]
 
 
-def _unseen_error(formula: Formula, moments: Moments, own: int) -> float:
+def _unseen_error(formula: Formula, moments: Moments, term_count: int) -> float:
     """The error where the replicates showed no spread: the effect of as many different ones as may have been missed.
 
     An outcome that was always 0 or 1 may be the other, and two methods that always agreed may differ. Any other
     constant has no error.
     """
-    means, head = moments.mean[:own], moments.head
+    means, head = moments.mean[:term_count], moments.head
     changes = []
-    if head.rival and np.array_equal(means[: own // 2], means[own // 2 :]):
-        spreads = np.sqrt(moments.products.diagonal()[:own] / moments.n)
-        is_binary = [formula.is_share or (spreads[i] > 0 and _is_zeros_and_ones(moments, i)) for i in range(own)]
+    if head.rival and np.array_equal(means[: term_count // 2], means[term_count // 2 :]):
+        spreads = np.sqrt(moments.products.diagonal()[:term_count] / moments.n)
+        is_binary = [formula.is_share or (spreads[i] > 0 and _is_zeros_and_ones(moments, i)) for i in range(term_count)]
         changes += list(np.diag(np.where(is_binary, 1, spreads)))
     for name, values in head.own.items():
         may_flip = not formula.is_share and name not in ("truth", "se", "df", "lower", "upper")
@@ -142,14 +144,14 @@ def _unseen_error(formula: Formula, moments: Moments, own: int) -> float:
     return float(max(filter(math.isfinite, errors), default=0))
 
 
-def _check_controls(moments: Moments, own: int, errors: np.ndarray, known_means: Sequence[float]) -> None:
+def _check_controls(moments: Moments, term_count: int, errors: np.ndarray, known_means: Sequence[float]) -> None:
     """Refuse a known mean that is over six standard errors off, with room for a skewed control (Bernstein)."""
-    n, ranges = moments.n, (moments.high - moments.low)[own:]
-    se = np.sqrt(moments.products.diagonal()[own:] / (n * (n - 1)))
+    n, ranges = moments.n, (moments.high - moments.low)[term_count:]
+    se = np.sqrt(moments.products.diagonal()[term_count:] / (n * (n - 1)))
     if (is_off := (abs(errors) > 6 * se + 18 * ranges / n) & (ranges > 0)).any():
         i = int(is_off.argmax())
         raise Contradiction(
-            f"control {i + 1} is said to have the mean {known_means[i]:g}, but its mean is {moments.mean[own + i]:.4g} "
+            f"control {i + 1} is said to have the mean {known_means[i]:g}, but its mean is {moments.mean[term_count + i]:.4g} "
             f"(MCSE {se[i]:.2g}). Correct its `mean`, or remove the control."
         )
 

@@ -88,7 +88,7 @@ def weighted_sum(weighted: list[tuple[float, Estimate]], same_draws: bool) -> Es
     paired = [(weight, estimate) for weight, estimate in weighted if _can_be_paired(estimate)]
     if (variance := _paired_variance(paired)) is None:
         paired, variance = [], 0.0
-    rest = sum(abs(w) * own.mcse for w, own in weighted if not any(own is other for _, other in paired))
+    rest = sum(abs(w) * part.mcse for w, part in weighted if not any(part is other for _, other in paired))
     if rest or variance > CANCELLED * total.mcse**2:
         total.mcse = math.sqrt(variance) + rest  # which holds for any correlation
     elif paired:  # the pairs never disagreed, or always by the same amount
@@ -106,11 +106,11 @@ def _can_be_paired(estimate: Estimate) -> bool:
 
 def _paired_variance(weighted: list[tuple[float, Estimate]]) -> float | None:
     if all(estimate.influences for _, estimate in weighted):
-        return influence_variance([(weight, own) for weight, estimate in weighted for own in estimate.influences])
+        return influence_variance([(weight, part) for weight, estimate in weighted for part in estimate.influences])
     resampled = [(weight, estimate.resampled) for weight, estimate in weighted if estimate.resampled]
-    if len(resampled) < len(weighted) or len({own.scheme for _, own in resampled}) > 1:
+    if len(resampled) < len(weighted) or len({part.scheme for _, part in resampled}) > 1:
         return None
-    return float(np.var(sum(weight * own.errors for weight, own in resampled), ddof=1))
+    return float(np.var(sum(weight * part.errors for weight, part in resampled), ddof=1))
 
 
 def influence_variance(weighted: list[tuple[float, Influence]]) -> float:

@@ -19,8 +19,8 @@ def add_exact_values(rows: list[Row], catalog: Catalog) -> None:
         outcomes[row.cell.method, row.base].add(row.outcome)
     for row in rows:
         if row.cell.exact and row.element is None and not (row.sources or row.null):
-            own = catalog.types[row.cell.method]
-            is_only = len(outcomes[row.cell.method, row.base]) == 1 and not own.keys() & set(_USUAL_OUTCOMES)
+            by_outcome = catalog.types[row.cell.method]
+            is_only = len(outcomes[row.cell.method, row.base]) == 1 and not by_outcome.keys() & set(_USUAL_OUTCOMES)
             is_own_measure = row.base.name not in KINDS
             keys = _keys(row, row.outcome in _USUAL_OUTCOMES or is_only or is_own_measure, catalog)
             row.exact = _look_up(row.cell, keys, row)

@@ -44,7 +44,9 @@ def measure(about: str, **fields: Any) -> Callable[[FormulaMaker], FormulaMaker]
 
 def settings_of(kind: Kind) -> list[str]:
     """The settings that a measure takes."""
-    names = [own for name in kind.inputs for own in (_INTERVAL_SETTINGS if name in ("interval", "test") else [name])]
+    names = [
+        setting for name in kind.inputs for setting in (_INTERVAL_SETTINGS if name in ("interval", "test") else [name])
+    ]
     names += [*filter(None, [kind.point]), *kind.settings, "name", "best"]
     if not kind.rows_from:
         names.append("where")
@@ -137,14 +139,17 @@ def paired(make: FormulaMaker, make_other: FormulaMaker, compare: Callable[[Any,
     """The formula that compares a measure of a method with the same measure of its rival."""
 
     def both(point: Any, mean: Mean) -> Formula:
-        own, other = make(point, mean), make_other(point, lambda term: mean(lambda x: term(x.of_rival())))
+        first, other = make(point, mean), make_other(point, lambda term: mean(lambda x: term(x.of_rival())))
 
         def function(*means: float) -> Any:
             half = len(means) // 2
-            return compare(np.float64(own.function(*means[:half])), np.float64(other.function(*means[half:])))
+            return compare(np.float64(first.function(*means[:half])), np.float64(other.function(*means[half:])))
 
         return Formula(
-            lambda x: [*own.terms(x), *other.terms(x.of_rival())], function, own.is_share, own.squares + other.squares
+            lambda x: [*first.terms(x), *other.terms(x.of_rival())],
+            function,
+            first.is_share,
+            first.squares + other.squares,
         )
 
     return both
@@ -158,7 +163,7 @@ def paired(make: FormulaMaker, make_other: FormulaMaker, compare: Callable[[Any,
     null=0,
 )
 def relative_precision(point: None, mean: Mean) -> Formula:
-    return paired(variance, variance, lambda own, other: 100 * (other / own - 1))(point, mean)
+    return paired(variance, variance, lambda first, other: 100 * (other / first - 1))(point, mean)
 
 
 def limits(x: Inputs, level: float) -> tuple[Any, Any]:

@@ -32,7 +32,9 @@ def kind_of(name: str, settings: Measure, study: Study | None) -> Kind:
         kind = CALIBRATED
     allowed = settings_of(kind)
     if kind.compare:
-        allowed += [own for own in settings_of(base_of(kind, settings, study)) if own not in (*allowed, "calibrate")]
+        allowed += [
+            setting for setting in settings_of(base_of(kind, settings, study)) if setting not in (*allowed, "calibrate")
+        ]
     if refused := sorted(settings.model_fields_set - set(allowed)):
         raise Mistake(unknown("setting", refused[0], allowed), refused[0])
     if "versus" in allowed and settings.versus is None:
@@ -53,7 +55,11 @@ def base_of(kind: Kind, settings: Measure, study: Study | None) -> Kind:
     if not kind.compare:
         return kind
     name = settings.measure or ("mean" if settings.truth is None else "mse")
-    comparable = [n for n, own in KINDS.items() if (own.formula or own.statistic) and "versus" not in own.settings]
+    comparable = [
+        n
+        for n, candidate in KINDS.items()
+        if (candidate.formula or candidate.statistic) and "versus" not in candidate.settings
+    ]
     if (base := KINDS[name] if name in comparable else _own_kind(name, study)) is None:
         raise Mistake(unknown("measure to compare", name, comparable) + " A function of the study is one too.")
     return base
@@ -97,7 +103,12 @@ class Request:
         if self.base.function:
             return [", ".join(name for name in self.base.function.parameters if name in outcomes)]
         if self.kind.name in OF_EVERY_OUTCOME:
-            texts = {name for own in self.catalog.types.values() for name, kind in own.items() if kind == pa.string()}
+            texts = {
+                name
+                for by_outcome in self.catalog.types.values()
+                for name, kind in by_outcome.items()
+                if kind == pa.string()
+            }
             return [name for name in outcomes if name not in texts]
         return [self.finder.default_outcome()]
 
@@ -161,7 +172,9 @@ class Request:
         name, picked = self._split(outcome)
         if picked is not None and not rows:
             cells = [cell for cell in self.cells if name in self.catalog.types[cell.method]]
-            known = {own: None for cell in cells for own in self.catalog.elements(cell, name) if own is not None}
+            known = {
+                element: None for cell in cells for element in self.catalog.elements(cell, name) if element is not None
+            }
             raise Mistake(unknown(f"element of {name}", picked, known), "of")
         if rows or lacking is None:
             return rows

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -35,8 +36,10 @@ def estimate(sample: Sample, statistic: Statistic) -> Estimate:
 
     def values(resamples: Iterator[np.ndarray]) -> np.ndarray:
         if positions is not None:
-            resamples = ((chosen := positions[own])[chosen >= 0] for own in resamples)
-        return np.array([statistic(inputs.map(lambda x: x[own])) if len(own) else np.nan for own in resamples], float)  # noqa: B023
+            resamples = ((chosen := positions[drawn])[chosen >= 0] for drawn in resamples)
+        return np.array(
+            [statistic(inputs.map(itemgetter(drawn))) if len(drawn) else np.nan for drawn in resamples], float
+        )
 
     scheme, errors = "bootstrap", None
     if used > MOST_BOOTSTRAPPED:

@@ -35,7 +35,11 @@ class Restrictor:
         self.conjuncts = Expression(written).conjuncts() if written else []
         for conjunct in self.conjuncts:
             catalog.check_names(conjunct, _SPECIAL)
-            kinds = {own.get(conjunct.names[0]) for own in catalog.types.values()} if conjunct.is_name else set()
+            kinds = (
+                {by_outcome.get(conjunct.names[0]) for by_outcome in catalog.types.values()}
+                if conjunct.is_name
+                else set()
+            )
             if not conjunct.is_condition and not (conjunct.is_name and kinds <= {pa.bool_(), None}):
                 raise ExpressionError(f"'{conjunct.text}' is not true or false. Compare it, as in {conjunct.text} > 0.")
         self._tried: set[tuple[str, str]] = set()
@@ -71,13 +75,13 @@ class Restrictor:
         """For each method of the condition: the same outcomes as these inputs or, without them, its first."""
         outcomes = dict.fromkeys(column.outcome for column in inputs.varying())
         for other in self.conditions[cell.condition]:
-            own, alike = self.catalog.types[other.method], []
+            by_outcome, alike = self.catalog.types[other.method], []
             for outcome in outcomes:
                 with suppress(Lacks, LacksElement):
                     alike.append(self.catalog.column(other, outcome, lead))
             yield from alike
-            if not alike and own:
-                first = min(own, key=lambda name: own[name] == pa.string())
+            if not alike and by_outcome:
+                first = min(by_outcome, key=lambda name: by_outcome[name] == pa.string())
                 yield self.catalog.column(other, first, Lead(other, first, self.catalog.elements(other, first)[0]))
 
 

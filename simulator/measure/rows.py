@@ -145,8 +145,15 @@ class Row:
     def keys(self) -> dict[str, Any]:
         """Everything that tells this row from the others."""
         cell = self.cell
-        own = {"outcome": self.outcome, "measure": self.measure, "point": self.point, "element": self.element}
-        return {**cell.levels, "method": cell.method, **cell.options, **own, "versus": self.versus, "where": self.where}
+        columns = {"outcome": self.outcome, "measure": self.measure, "point": self.point, "element": self.element}
+        return {
+            **cell.levels,
+            "method": cell.method,
+            **cell.options,
+            **columns,
+            "versus": self.versus,
+            "where": self.where,
+        }
 
     def identity(self) -> tuple[Any, ...]:
         """The same as `keys` without `where`, in a form that is quick to compare."""
@@ -184,9 +191,9 @@ def select(rows: list[Row], selection: Selection) -> list[Row]:
     rows = [row for row in rows if not selection.measure or row.measure in selection.measure]
     chosen = [] if selection.of else rows
     for name in selection.of:
-        own = [row for row in rows if row.measure == name] or [row for row in rows if row.outcome == name]
-        means = [row for row in own if row.measure == "mean"] or [row for row in own if row.kind.name == "mean"]
-        chosen += means if means and not selection.measure else own
+        named = [row for row in rows if row.measure == name] or [row for row in rows if row.outcome == name]
+        means = [row for row in named if row.measure == "mean"] or [row for row in named if row.kind.name == "mean"]
+        chosen += means if means and not selection.measure else named
     for name, wanted in selection.filter.items():
         chosen = [row for row in chosen if matches(row.get(name), wanted) or _is_exempt(row, name, selection)]
     return chosen
@@ -284,6 +291,6 @@ def rivals_of(cell: Cell, versus: str | dict[str, Any], candidates: list[Cell]) 
     """The cells that `versus` may mean. Options that it leaves open follow the cell's own."""
     wanted = {"method": versus} if isinstance(versus, str) else {"method": cell.method} | versus
     found = [other for other in candidates if other.matches(wanted)]
-    own = {name: label for name, label in cell.options.items() if name not in wanted}
-    alike = [o for o in found if all(matches(o.options.get(name, label), label) for name, label in own.items())]
+    unnamed = {name: label for name, label in cell.options.items() if name not in wanted}
+    alike = [o for o in found if all(matches(o.options.get(name, label), label) for name, label in unnamed.items())]
     return found if len(found) == 1 else alike or found

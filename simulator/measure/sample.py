@@ -44,10 +44,10 @@ class Inputs:
 
     def map(self, function: Callable[[Any], Any]) -> "Inputs":
         """The inputs with a function applied to those that are not constants."""
-        own = {name: value if type(value) is float else function(value) for name, value in self.own.items()}
+        mapped = {name: value if type(value) is float else function(value) for name, value in self.own.items()}
         if not (self.rival or self.controls):
-            return Inputs(own, self.rival, self.controls)
-        return Inputs(own, self.of_rival().map(function).own, list(map(function, self.controls)))
+            return Inputs(mapped, self.rival, self.controls)
+        return Inputs(mapped, self.of_rival().map(function).own, list(map(function, self.controls)))
 
 
 Terms = Callable[[Inputs], list[Any]]

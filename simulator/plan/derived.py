@@ -37,7 +37,7 @@ def derived_in_order(document: Document, config: Config) -> dict[str, Expression
         raise document.error(("derived", names[0]), f"{listing(names)} cannot be derived in a circle.") from None
     ordered: dict[str, Expression] = {}
     while len(ordered) < len(parsed):  # as written, where that is possible
-        ordered |= {name: own for name, own in parsed.items() if all(used in ordered for used in graph[name])}
+        ordered |= {name: formula for name, formula in parsed.items() if all(used in ordered for used in graph[name])}
     return ordered
 
 

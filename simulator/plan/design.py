@@ -45,7 +45,7 @@ class Design:
         self.mistakes = functions.mistakes
         self.levels = Levels(document, functions.code_named_by, self.mistakes)
         self.takers = functions.simulating + functions.validators
-        self.parameters = [name for own in functions.simulating for name in own.parameters if name not in SUPPLIED]
+        self.parameters = [name for taker in functions.simulating for name in taker.parameters if name not in SUPPLIED]
         everyone = [*functions.scorers, *functions.methods.values(), *functions.makers]
         self.defaults = {name: value for function in everyone for name, value in typable_defaults(function).items()}
         self.derived = derived_in_order(document, config)
@@ -101,7 +101,7 @@ class Design:
             rows = list(self._table(grid[key], (*place, key)))
             crossed = self._grid({name: levels for name, levels in grid.items() if name != key}, place)
             self.levels.limit(len(rows) * len(crossed), MAX_CONDITIONS, place)
-            return [row | own for row in rows for own in crossed]
+            return [row | combination for row in rows for combination in crossed]
         for name in grid:
             if not (self._is_taken(name) or self._is_used_in_expressions(name) or name in SUPPLIED):
                 message = f"nothing in {self.study_name} that this config runs takes it"
@@ -226,7 +226,10 @@ class Design:
                 if name not in self.factors:
                     raise self.document.error((*place, name), unknown("factor", name, self.factors))
             if not any(map(variant.runs_in, self.conditions)):
-                present = {name: [own[name].label for own in self.conditions if name in own] for name in variant.only}
+                present = {
+                    name: [condition[name].label for condition in self.conditions if name in condition]
+                    for name in variant.only
+                }
                 levels = describe({name: listing(dict.fromkeys(labels)) for name, labels in present.items()})
                 raise self.document.error(place, f"no condition has these levels. The design has {levels}.")
 

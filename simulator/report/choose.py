@@ -59,11 +59,11 @@ def _outcome_rows(experiment: Experiment, catalog: Catalog, place: Place, settin
 
 def _defaults(rows: list[Row]) -> list[Layout]:
     found = []
-    for own in list(grouped(rows, lambda row: (row.place, row.outcome)).values())[:MAX_DEFAULT_FIGURES]:
-        found.append(_default(own))
+    for alike in list(grouped(rows, lambda row: (row.place, row.outcome)).values())[:MAX_DEFAULT_FIGURES]:
+        found.append(_default(alike))
         for kind in FIGURE_KINDS.values():
-            if kind.measure == own[0].kind.name and len(own) <= kind.default_panels:
-                found.append(arrange(kind, Figure(), own))
+            if kind.measure == alike[0].kind.name and len(alike) <= kind.default_panels:
+                found.append(arrange(kind, Figure(), alike))
     return found
 
 

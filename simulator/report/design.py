@@ -43,8 +43,8 @@ def design_facts(experiment: Experiment, record: Record, words: Words) -> dict[s
         return words(name) if words(name).split()[-1:] == [name] else f"{words(name)} ({name})"
 
     methods = {}
-    for method, own in grouped(cells, lambda cell: cell.method).items():
-        options = "".join(f" It is run with {words(name)}: {_levels(name, own, words)}." for name in own[0].options)
+    for method, alike in grouped(cells, lambda cell: cell.method).items():
+        options = "".join(f" It is run with {words(name)}: {_levels(name, alike, words)}." for name in alike[0].options)
         purpose, returns, _ = about.get(method, "").partition(". Returns ")  # the names of outcomes are for authors
         methods[named(method)] = purpose + returns[:1] + options
     measures = []
@@ -58,7 +58,7 @@ def design_facts(experiment: Experiment, record: Record, words: Words) -> dict[s
     return {
         "factors": {named(name): _levels(name, cells, words) for name in cells[0].levels},
         "defaults": _spelt(
-            {name: own for name, own in defaults.items() if is_number(own) and name in mentioned}, words
+            {name: default for name, default in defaults.items() if is_number(default) and name in mentioned}, words
         ),
         "common": ", ".join(map(words, experiment.config.common)),
         "conditions": len({cell.condition for cell in cells}),
@@ -104,5 +104,5 @@ def _settings(settings: Measure, words: Words) -> Iterator[str]:
 
 def _spelt(value: Any, words: Words) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{words(name)} = {words.of(name, own)}" for name, own in value.items())
+        return ", ".join(f"{words(name)} = {words.of(name, level)}" for name, level in value.items())
     return ", ".join(map(words, as_list(value)))

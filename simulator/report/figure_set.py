@@ -46,9 +46,9 @@ def figure_set(
 
         with styled(experiment):
             drawn = [draw_figure(layout, config, palette, reader, bind) for layout in missing.values()]
-            files = iter(files_of([own.figure for own in drawn if own.figure], reader.cores))
-        for key, own in zip(missing, drawn, strict=True):
-            found[key] = Shown(key, own.title, own.caption, next(files) if own.figure else {})
+            files = iter(files_of([picture.figure for picture in drawn if picture.figure], reader.cores))
+        for key, picture in zip(missing, drawn, strict=True):
+            found[key] = Shown(key, picture.title, picture.caption, next(files) if picture.figure else {})
     return [found[key] for key in keys]
 
 

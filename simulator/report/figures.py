@@ -50,7 +50,7 @@ def compose(layout: Layout, words: Words, palette: Palette, reader: Reader, styl
     kind, settings, by_panel = layout.kind, layout.settings, layout.panels()
     spots, (down, across) = _spots(layout, list(by_panel), style.width)
     panels = Panels(layout, words, palette, reader, across, style.grayscale)
-    is_mixed = len({(own[0].measure, own[0].outcome) for own in by_panel.values()}) > 1
+    is_mixed = len({(alike[0].measure, alike[0].outcome) for alike in by_panel.values()}) > 1
     figure = Figure(figsize=_scaled(_size(layout, down, across), style.width), layout="constrained")
     is_shared = {"x": not kind.has_own_x, "y": True} | {kind.value_axis: not (is_mixed or layout.is_free)}
     grid = figure.subplots(down, across, squeeze=False, sharex=is_shared["x"], sharey=is_shared["y"])
@@ -84,7 +84,7 @@ def compose(layout: Layout, words: Words, palette: Palette, reader: Reader, styl
         if low < high:
             bar.ax.set_ylim(low, high)
     _finish(figure, labels, settings)
-    title = ", ".join(dict.fromkeys(own["xy".index(kind.value_axis)] for own in labels.values()))
+    title = ", ".join(dict.fromkeys(pair["xy".index(kind.value_axis)] for pair in labels.values()))
     return Drawn(figure, settings.title or sentence(title), _facts(panels))
 
 
@@ -154,7 +154,7 @@ def _scaled(size: tuple[float, float], width: float | None) -> tuple[float, floa
 
 def _finish(figure: Figure, labels: dict[Axes, Labels], settings: Settings) -> None:
     for index, given in enumerate((settings.xlabel, settings.ylabel)):
-        texts = {ax: sentence(own[index] if given is None else given) for ax, own in labels.items()}
+        texts = {ax: sentence(pair[index] if given is None else given) for ax, pair in labels.items()}
         _label_axes(figure, "xy"[index], texts)
     if settings.title:
         figure.suptitle(literal(settings.title), x=0.015, ha="left")

@@ -149,13 +149,13 @@ def _extremes(rows: list[Row], words: Words) -> list[str]:
     """Without findings in the config: the range of the first measures."""
     found = []
     by_measure = grouped(rows, lambda row: (row.measure, row.outcome, row.where)).values()
-    for own in sorted(by_measure, key=lambda alike: alike[0].kind.name == "mean" and not alike[0].settings.of)[:3]:
-        among = [replace(own[0], cell=row.cell) for row in rows] + own if own[0].sources else own
-        ends = dict.fromkeys(pick(own, key=lambda row: row.estimate.value) for pick in (min, max))
+    for measured in sorted(by_measure, key=lambda alike: alike[0].kind.name == "mean" and not alike[0].settings.of)[:3]:
+        among = [replace(measured[0], cell=row.cell) for row in rows] + measured if measured[0].sources else measured
+        ends = dict.fromkeys(pick(measured, key=lambda row: row.estimate.value) for pick in (min, max))
         places = {row: place_of(row, among, words) for row in ends}
         values = {row: _value(row.estimate.value, row.estimate.mcse) for row in ends}
         told = [f"{values[row]} for {place}" if place else values[row] for row, place in places.items()]
-        span = f"is {told[0]}" if len(own) == 1 else f"runs from {told[0]} to {told[-1]}"
-        where = f" ({words.level('where', own[0].where, own[0])})" if own[0].where else ""
-        found.append(" ".join([f"The {words.quantity(own[0])}{where} {span}.", *caveats(list(ends))]))
+        span = f"is {told[0]}" if len(measured) == 1 else f"runs from {told[0]} to {told[-1]}"
+        where = f" ({words.level('where', measured[0].where, measured[0])})" if measured[0].where else ""
+        found.append(" ".join([f"The {words.quantity(measured[0])}{where} {span}.", *caveats(list(ends))]))
     return found

@@ -164,7 +164,7 @@ def _is_determined(layout: Layout, name: str) -> bool:
     """Whether the other columns that have a role settle the level of this one."""
     placed = [other for other in (*layout.roles.values(), *layout.facets, *layout.loops) if other != name]
     alike = grouped(layout.rows, lambda row: tuple(layout.get(row, other) for other in placed))
-    return all(len(layout.levels(name, own)) == 1 for own in alike.values())
+    return all(len(layout.levels(name, group)) == 1 for group in alike.values())
 
 
 def _is_shown_already(layout: Layout, name: str) -> bool:

@@ -46,9 +46,9 @@ def _cell(row: Row, rows: list[Row], words: Words) -> str:
 def _doubts(rows: list[Row]) -> Iterator[str]:
     if any(row.replicates < MIN_REPLICATES for row in rows):
         yield f"With fewer than {MIN_REPLICATES} replicates, the values and their MCSEs are rough."
-    for caution, own in grouped(rows, lambda row: row.estimate.caution).items():
+    for caution, alike in grouped(rows, lambda row: row.estimate.caution).items():
         if caution:
-            yield f"In {len(own):,} of {len(rows):,} rows, {caution}: {_which(own)}. The tables mark them with †."
+            yield f"In {len(alike):,} of {len(rows):,} rows, {caution}: {_which(alike)}. The tables mark them with †."
     if infinite := [row for row in rows if math.isinf(row.estimate.value)]:
         cure = "" if all("finite" in (row.where or "") for row in infinite) else " `where: finite` leaves those out."
         yield f"These are infinite: {_which(infinite)}.{cure}"
@@ -132,7 +132,7 @@ def _shared_truths(rows: list[Row]) -> Iterator[str]:
     named = [row for row in rows if isinstance(row.element, str) and not isinstance(row.settings.truth, dict | list)]
     for terms in grouped(named, lambda row: (row.cell, row.place, row.outcome, row.point)).values():
         first, *others = (row.inputs.own.get("truth") for row in terms)
-        if isinstance(first, float) and first != 0 and others and all(own == first for own in others):
+        if isinstance(first, float) and first != 0 and others and all(truth == first for truth in others):
             example = f"{{{terms[-1].element}: {text(terms[0].settings.truth or 'truth')}}}"
             names = listing((row.element for row in terms), 6)
             yield f"One truth is used for all of {names}. For one alone, write {example}."
@@ -156,8 +156,8 @@ def idle_labels(experiment: Experiment, study: StudyDescription, rows: list[Row]
 
 
 def _absences(summary: Summary) -> Iterator[str]:
-    for (measure, reason), own in grouped(summary.absent, lambda row: (row.measure, row.estimate.absence)).items():
-        places = (f"({row.cell})" if row.element is None else f"({row.element}, {row.cell})" for row in own)
+    for (measure, reason), alike in grouped(summary.absent, lambda row: (row.measure, row.estimate.absence)).items():
+        places = (f"({row.cell})" if row.element is None else f"({row.element}, {row.cell})" for row in alike)
         yield f"There is no {measure} where {reason}: {listing(places, 4)}."
     if summary.skipped:
         yield f"These measures are left out of this partial summary: {listing(summary.skipped)}."

@@ -82,9 +82,9 @@ def _reproduction(record: Record) -> dict[str, str]:
     if record.origin != "file":
         advice = f"These results come from {record.study.name}, with the config below."
         return {"advice": advice, "command": "", "config": as_yaml(config)}
-    studies = [Path(own).name for own in as_list(config["study"])]
+    studies = [Path(study).name for study in as_list(config["study"])]
     config["study"] = studies if len(studies) > 1 else studies[0]
-    files = [own for own in studies if own.endswith(".py")]
+    files = [study for study in studies if study.endswith(".py")]
     beside = f", beside {listing(files)} and the files that the study uses," if files else ""
     advice = f"Save the config below as {name}{beside} and run:"
     return {"advice": advice, "command": shlex.join(["simulator", "run", f"./{name}"]), "config": as_yaml(config)}

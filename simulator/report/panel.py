@@ -139,8 +139,8 @@ class Panels:
 
     def _telling(self, method: str, options: Any) -> dict[str, Any]:
         """The options that tell this method's series apart. The caption gives the rest."""
-        own = [dict(other) for name, other in self._levels["method"] if name == method]
-        telling = {name: label for name, label in options if any(other.get(name) != label for other in own)}
+        siblings = [dict(other) for name, other in self._levels["method"] if name == method]
+        telling = {name: label for name, label in options if any(other.get(name) != label for other in siblings)}
         if constant := {name: label for name, label in options if name not in telling}:
             self.notes[sentence(self.words.variant(method, constant)) + "."] = None
         return telling

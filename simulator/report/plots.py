@@ -66,8 +66,8 @@ def draw_references(
 ) -> None:
     """Draw the lines or marks that the rows are compared with."""
     found = [panels.references(row) for row in rows]
-    for label in dict.fromkeys(label for own in found for label in own):
-        values = np.array([own.get(label, math.nan) for own in found], float)
+    for label in dict.fromkeys(label for references in found for label in references):
+        values = np.array([references.get(label, math.nan) for references in found], float)
         style: Any = REFERENCE | {"label": label if label.startswith("_") else literal(label)}
         if label != "exact" and (values == values[0]).all():
             (ax.axvline if across else ax.axhline)(values[0], **style | {"linestyle": ":"})
@@ -103,19 +103,21 @@ def _along(panels: Panels, ax: "Axes", rows: list[Row], may_join: bool) -> Label
     if is_log and not numeric:
         panels.notes["The levels along x are not all positive numbers, so that axis is not logarithmic."] = None
     place = {level: level for level in levels} if numeric else panels.categories(ax, "x")
-    for look, shift, own in panels.series(rows):
-        for row in (row for row in own if layout.get(row, name) not in place):  # a method without this option
+    for look, shift, series in panels.series(rows):
+        for row in (row for row in series if layout.get(row, name) not in place):  # a method without this option
             ax.axhline(row.estimate.value, color=look.colour, linestyle=look.dashes, label=look.label)
-        own = sorted((row for row in own if layout.get(row, name) in place), key=lambda r: place[layout.get(r, name)])
-        if own:
-            at = [place[layout.get(row, name)] + (0 if joined or numeric else 0.6 * shift) for row in own]
+        series = sorted(
+            (row for row in series if layout.get(row, name) in place), key=lambda r: place[layout.get(r, name)]
+        )
+        if series:
+            at = [place[layout.get(row, name)] + (0 if joined or numeric else 0.6 * shift) for row in series]
             style: Any = look.points | {"linestyle": "", "gid": "values"}
-            if joined and not _follows_theory(panels, own):
+            if joined and not _follows_theory(panels, series):
                 style |= {"linestyle": look.dashes, "markevery": 1 + len(at) // 40}
             if layout.pooled:
                 style |= {"markersize": 3.5}
-            ax.plot(at, draw_estimates(panels, ax, at, own, look), **style)
-            draw_references(panels, ax, at, own, joined)
+            ax.plot(at, draw_estimates(panels, ax, at, series, look), **style)
+            draw_references(panels, ax, at, series, joined)
     if numeric:
         _number_axis(panels, ax, levels)
     if layout.pooled:
@@ -152,8 +154,8 @@ def curve(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     """The levels that a crossing was found from, with its target and its interval."""
     [row] = rows
     points, look, found = points_of(row), panels.look(row), row.estimate
-    at = [own.x for own in points]
-    values = draw_estimates(panels, ax, at, [own.row for own in points], look)
+    at = [tried.x for tried in points]
+    values = draw_estimates(panels, ax, at, [tried.row for tried in points], look)
     ax.plot(at, values, color=look.colour, marker="o", markersize=3.5, linewidth=0.8, gid="values")
     ax.axhline(row.settings.value[0], **REFERENCE)
     ax.axvline(found.value, color=COLOURS[1], linewidth=0.8)
@@ -182,13 +184,13 @@ def bar(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     """A measure as bars. Those of a frequency have its values along x."""
     name, place = panels.layout.roles["x"], panels.categories(ax, "x")
     width = 0.8 / (len(panels.levels("colour")) if "colour" in panels.layout.roles else 1)
-    for look, shift, own in panels.series(rows):
-        at = [place[panels.layout.get(row, name)] + 0.8 * shift for row in own]
-        values = draw_estimates(panels, ax, at, own, look, colour="#222222")
+    for look, shift, series in panels.series(rows):
+        at = [place[panels.layout.get(row, name)] + 0.8 * shift for row in series]
+        values = draw_estimates(panels, ax, at, series, look, colour="#222222")
         ax.bar(
             at, values, width, color=look.colour, hatch=look.hatch, edgecolor="white", linewidth=0.4, label=look.label
         )
-        draw_references(panels, ax, at, own, joined=False)
+        draw_references(panels, ax, at, series, joined=False)
     if (mark := panels.layout.settings.mark) is not None:
         _mark_level(panels, ax, mark, rows[0], place)
     share = rows[0].kind.counts_values and not rows[0].settings.name
@@ -306,11 +308,15 @@ def winner(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
             wins.append((best, x, y, bool(tied)))
     ax.imshow(colours, origin="lower", aspect="auto", interpolation="nearest")
     size = min(9, 240 / max(shape[0], shape[1] * panels.across))
-    for (_, tied), own in grouped(wins, lambda win: (panels.layout.get(win[0], "method"), win[3])).items():
-        look = panels.look(own[0][0])
+    for (_, tied), alike in grouped(wins, lambda win: (panels.layout.get(win[0], "method"), win[3])).items():
+        look = panels.look(alike[0][0])
         style: Any = look.points | {"markersize": size, "markerfacecolor": "none" if tied else look.colour}
         ax.plot(
-            [win[1] for win in own], [win[2] for win in own], linestyle="", gid="tied" if tied else "values", **style
+            [win[1] for win in alike],
+            [win[2] for win in alike],
+            linestyle="",
+            gid="tied" if tied else "values",
+            **style,
         )
     key: Any = {"linestyle": "", "color": "#555555", "markersize": size, "gid": "reference"}
     if draws:

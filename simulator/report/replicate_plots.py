@@ -93,9 +93,9 @@ def _pairs(panels: Panels, ax: "Axes", row: Row) -> tuple[np.ndarray, np.ndarray
 def scatter(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     """An outcome of one method against that of another."""
     row, outcome = rows[0], panels.words(rows[0].outcome)
-    own, other, rival, style = _pairs(panels, ax, row)
-    ax.plot(other, own, **style)
-    ends = [min(own.min(), other.min()), max(own.max(), other.max())] if len(own) else []
+    values, other, rival, style = _pairs(panels, ax, row)
+    ax.plot(other, values, **style)
+    ends = [min(values.min(), other.min()), max(values.max(), other.max())] if len(values) else []
     ax.plot(ends, ends, **REFERENCE, label="equal")
     name = panels.words.variant(row.cell.method, row.cell.options)
     return f"{outcome}, {rival}", f"{outcome}, {name}" if "method" in panels.layout.fixed else outcome
@@ -104,10 +104,10 @@ def scatter(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
 @outcome_figure(has_colours=False, settings=("versus", "free"))
 def bland_altman(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     """The difference between two methods against their average."""
-    own, other, rival, style = _pairs(panels, ax, rows[0])
-    ax.plot((own + other) / 2, own - other, **style)
-    if len(own):
-        mean, *limits = replicates.agreement(own - other)
+    values, other, rival, style = _pairs(panels, ax, rows[0])
+    ax.plot((values + other) / 2, values - other, **style)
+    if len(values):
+        mean, *limits = replicates.agreement(values - other)
         ax.axhline(mean, color=REFERENCE["color"], linewidth=0.9, label="mean difference")
         for limit in limits:
             ax.axhline(limit, **REFERENCE, label="middle 95% of differences")

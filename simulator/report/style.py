@@ -65,8 +65,8 @@ def styled(experiment: Experiment) -> Iterator[None]:
 def make_grey(figure: Figure) -> None:
     """Replace every colour by the grey of the same lightness."""
     artists: list[Any] = figure.findobj()
-    artists += [own.get_bbox_patch() for own in artists if isinstance(own, Text)]
-    artists += [getattr(own, "arrow_patch", None) for own in artists]
+    artists += [holder.get_bbox_patch() for holder in artists if isinstance(holder, Text)]
+    artists += [getattr(holder, "arrow_patch", None) for holder in artists]
     for artist in artists:
         if isinstance(artist, AxesImage) and (values := np.asarray(artist.get_array())).ndim == 3:
             colours = values.reshape(-1, values.shape[-1]) / (1 if values.dtype.kind == "f" else 255)

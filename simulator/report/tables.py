@@ -55,7 +55,7 @@ class Table:
 
     def spans(self) -> list[tuple[str, int]]:
         """The headings above the groups of columns, each with how many it spans."""
-        return [(name, len(list(own))) for name, own in groupby(self.groups)]
+        return [(name, len(list(run))) for name, run in groupby(self.groups)]
 
     def grouped_body(self) -> list[list[Entry]]:
         """The body without the leading labels that repeat those above them."""
@@ -132,31 +132,33 @@ def table(
     keys, first = _Keys(rows, down + across, words), rows[0]
     fixed = [name for name in down if len({keys.level(row, name) for row in rows}) == 1]
     points = grouped(rows, quantity).values()
-    if "point" in down and "point" not in fixed and all(len({row.point for row in own}) == 1 for own in points):
+    if "point" in down and "point" not in fixed and all(len({row.point for row in alike}) == 1 for alike in points):
         down.remove("point")
     down = [name for name in down if name not in fixed]
     for name in reversed(down) if settings.rows else ():  # of those that were not asked for, keep the needed ones
-        others = [own for own in down + across if own != name]
-        if name not in settings.rows and len({tuple(keys.level(r, own) for own in others) for r in rows}) == len(rows):
+        others = [other for other in down + across if other != name]
+        if name not in settings.rows and len({tuple(keys.level(r, other) for other in others) for r in rows}) == len(
+            rows
+        ):
             down.remove(name)
     marks = marks if settings.marks else {}
     columns = grouped(rows, lambda row: tuple(keys.level(row, name) for name in across))
     first_seen = [list(dict.fromkeys(levels)) for levels in zip(*columns, strict=True)]
     columns = dict(sorted(columns.items(), key=lambda column: list(map(list.index, first_seen, column[0]))))
     signs, footnotes = _footnotes(rows, most_remarks)
-    position = {row: i for i, own in enumerate(columns.values()) for row in own}
+    position = {row: i for i, alike in enumerate(columns.values()) for row in alike}
     has_exact = len(columns) == 1 and any(row.exact is not None for row in rows)
     order = {name: {x: i for i, x in enumerate(dict.fromkeys(keys.level(r, name) for r in rows))} for name in down}
     lines = grouped(rows, lambda row: tuple(order[name][keys.level(row, name)] for name in down))
     body = []
-    for _, own in sorted(lines.items(), key=lambda line: line[0][: len(settings.rows)]):
-        line = [Entry(keys.text(own[0], n), x if is_number(x := keys.level(own[0], n)) else None) for n in down]
-        found = {position[row]: _entry(row, marks.get(row, ""), signs[row], settings) for row in own}
+    for _, alike in sorted(lines.items(), key=lambda line: line[0][: len(settings.rows)]):
+        line = [Entry(keys.text(alike[0], n), x if is_number(x := keys.level(alike[0], n)) else None) for n in down]
+        found = {position[row]: _entry(row, marks.get(row, ""), signs[row], settings) for row in alike}
         line += [found.get(i, Entry("")) for i in range(len(columns))]
-        body.append([*line, _exact(own[0])] if has_exact else line)
+        body.append([*line, _exact(alike[0])] if has_exact else line)
     header = [words.axis(name, first) for name in down]
-    header += [", ".join(keys.text(own[0], name, True) for name in across) or "value" for own in columns.values()]
-    first_measure, *others = dict.fromkeys(keys.text(own[0], "measure") for own in points)
+    header += [", ".join(keys.text(alike[0], name, True) for name in across) or "value" for alike in columns.values()]
+    first_measure, *others = dict.fromkeys(keys.text(alike[0], "measure") for alike in points)
     title = sentence(
         f"{first_measure} and {len(others)} other measures" if len(others) > 2 else "; ".join([first_measure, *others])
     )
@@ -167,9 +169,9 @@ def table(
         for name in fixed
         if name not in ("measure", "method") and first.get(name) is not None
     ]
-    given += [keys.text(own[0], "point", True) for own in points if "point" not in down + across and own[0].point]
+    given += [keys.text(alike[0], "point", True) for alike in points if "point" not in down + across and alike[0].point]
     header = [*header, "exact"] if has_exact else header
-    groups = [keys.text(own[0], across[0], True) for own in columns.values()] if len(across) > 1 else []
+    groups = [keys.text(alike[0], across[0], True) for alike in columns.values()] if len(across) > 1 else []
     if "method" in fixed:
         given.append(f"the results are for {words.variant(first.cell.method, dict(keys.level(first, 'method')[1]))}")
     elif "method" not in down + across or (keys.is_one_method and keys.level(first, "method")[1]):
@@ -195,7 +197,7 @@ def _notes(settings: Settings, rows: list[Row], marks: dict[Row, str], given: li
     notes = ["Monte Carlo standard errors are in parentheses."]
     if not settings.mcse:
         errors = grouped((row for row in rows if math.isfinite(row.estimate.mcse)), words.quantity)
-        largest = [f"{max(row.estimate.mcse for row in own):.2g} for {name}" for name, own in errors.items()]
+        largest = [f"{max(row.estimate.mcse for row in alike):.2g} for {name}" for name, alike in errors.items()]
         notes = [f"The largest Monte Carlo standard error is {listing(largest)}."]
     notes += throughout(given)
     notes += bases(rows, words)

@@ -145,8 +145,8 @@ class Index:
     def types(self, cells: list[Cell]) -> dict[str, Types]:
         """The stored columns of each method's outcomes."""
         types = {}
-        for method, own in grouped(cells, lambda cell: cell.method).items():
-            observed = (seen for cell in own for seen in self.outcome_types(cell) if seen.kind != ORDER)
+        for method, alike in grouped(cells, lambda cell: cell.method).items():
+            observed = (seen for cell in alike for seen in self.outcome_types(cell) if seen.kind != ORDER)
             found = dict.fromkeys((seen.outcome, seen.kind, *seen.names) for seen in observed)
             named = {outcome for outcome, _, *element in found if element}
             columns = [

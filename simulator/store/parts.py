@@ -100,7 +100,7 @@ def label_fields(cells: list[Cell]) -> dict[str, pa.Schema]:
     """Each method's factor and option columns."""
     factors = _fields([cell.levels for cell in cells])
     by_method = grouped(cells, lambda cell: cell.method)
-    return {name: pa.schema(factors + _fields([cell.options for cell in own])) for name, own in by_method.items()}
+    return {name: pa.schema(factors + _fields([cell.options for cell in alike])) for name, alike in by_method.items()}
 
 
 def _fields(rows: list[dict[str, Any]]) -> list[pa.Field]:

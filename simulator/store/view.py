@@ -25,9 +25,9 @@ def build_view(index: Index, cells: list[Cell], folder: Path) -> dict[Path, str]
     """Fill an empty folder, and return the checksum of each file."""
     fields, types, checksums = label_fields(cells), index.types(cells), {}
     homes = folder_names(fields)
-    for method, own in grouped(cells, lambda cell: cell.method).items():
+    for method, alike in grouped(cells, lambda cell: cell.method).items():
         (home := folder / homes[method]).mkdir(parents=True)
-        by_variant = grouped(own, lambda cell: cell.variant).values()
+        by_variant = grouped(alike, lambda cell: cell.variant).values()
         wanted = [(cell, span) for variant in by_variant for cell in variant for span in index.held(cell)]
         for number, (contents, is_whole) in enumerate(_files(wanted, fields[method], types[method])):
             path = home / f"{number:07}.parquet"

@@ -19,9 +19,11 @@ def frame_columns(frame: Any) -> tuple[list[str], list[list[Any]]]:
     for _, column in frame.items():
         values = column.astype(object).where(column.notna(), None).tolist()
         if is_single := column.dropna().to_numpy().dtype == np.float32:
-            values = [own if own is None else Decimal(str(np.float32(own))) for own in values]  # 0.002, as it looks
+            values = [
+                number if number is None else Decimal(str(np.float32(number))) for number in values
+            ]  # 0.002, as it looks
         if is_single or column.dtype == object:
-            values = [float(own) if isinstance(own, Decimal) else own for own in values]
+            values = [float(number) if isinstance(number, Decimal) else number for number in values]
         columns.append(values)
     return [str(name) for name in frame.columns], columns
 

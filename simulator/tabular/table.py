@@ -29,8 +29,8 @@ class Table:
 
     def find(self, name: str) -> list[int]:
         """The columns of this name or, if there is none, of one that is typed a little differently."""
-        exact = [i for i, own in enumerate(self.header) if own == name]
-        return exact or [i for i, own in enumerate(self.header) if folded(own) == folded(name)]
+        exact = [i for i, heading in enumerate(self.header) if heading == name]
+        return exact or [i for i, heading in enumerate(self.header) if folded(heading) == folded(name)]
 
     def _position(self, column: str | int) -> int:
         if isinstance(column, int):
@@ -60,7 +60,7 @@ class Table:
 
     def numbers(self, column: str | int) -> np.ndarray:
         """A column of numbers, with NaN where one is missing."""
-        values = [None if own == "null" else own for own in self.values(column)]  # elsewhere it may name a scenario
+        values = [None if cell == "null" else cell for cell in self.values(column)]  # elsewhere it may name a scenario
         for row, value in enumerate(values):
             if value is not None and not isinstance(value, int | float):
                 cure = "Write one kind of decimal mark and no thousands separators; leave a missing value empty or NA."
