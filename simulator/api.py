@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from simulator.config.document import Document
 from simulator.config.locate import find_study, open_config
@@ -12,10 +12,13 @@ from simulator.errors import InputError
 from simulator.runner.process import Launch, parent_with
 from simulator.study.code import Code
 from simulator.values import as_list
-
-if TYPE_CHECKING:
-    from simulator.results import Results
-    from simulator.runner.pool import Pool
+lazy from simulator import pipeline
+lazy from simulator.external.summarize import run_table
+lazy from simulator.results import Results
+lazy from simulator.runner.log import Log
+lazy from simulator.runner.pool import Pool
+lazy from simulator.store.folder import Folder
+lazy from simulator.study.loading import study_imports
 
 
 def run(
@@ -30,7 +33,7 @@ def run(
     shard: str | None = None,
     retry_failed: bool = False,
     quiet: bool = False,
-) -> "Results":
+) -> Results:
     """Run a config, computing only what its results folder lacks.
 
     Args:
@@ -56,18 +59,10 @@ def run(
     document, part = open_config(config, set, replicates), _shard(shard)
     path = Path("results", document.name) if out is None else Path(out)
     if "table" in document.data:
-        from simulator.external.summarize import run_table
-
         return run_table(document, path, report)
     launch = Launch.here()
     if dask is None:
         start_workers_for(document, launch)
-    from simulator import pipeline
-    from simulator.results import Results
-    from simulator.runner.log import Log
-    from simulator.store.folder import Folder
-    from simulator.study.loading import study_imports
-
     options = pipeline.Options(shard=part, retry_failed=retry_failed, report=report)
     with closing(_pool(dask, jobs, launch)) as pool, study_imports():
         study = pipeline.run(document, Folder(path), pool, options, Log(quiet))
@@ -91,10 +86,8 @@ def _shard(shard: str | None) -> tuple[int, int] | None:
     return int(match[1]), int(match[2])
 
 
-def _pool(dask: Any, jobs: int | None, launch: Launch) -> "Pool":
+def _pool(dask: Any, jobs: int | None, launch: Launch) -> Pool:
     if dask is None:
-        from simulator.runner.pool import Pool
-
         return Pool(jobs, launch)
     try:
         from simulator.runner.cluster import Cluster

@@ -57,7 +57,7 @@ class Mistakes:
             messages[MAX_MISTAKES:] = [f"There are {len(messages) - MAX_MISTAKES:,} more mistakes."]
         return type(self._found[messages[0]])("\n".join(messages))
 
-    def __enter__(self) -> "Mistakes":
+    def __enter__(self) -> Mistakes:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:

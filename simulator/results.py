@@ -9,7 +9,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
+lazy import pyarrow.compute as pc
+lazy import pyarrow.dataset as ds
+lazy from matplotlib.figure import Figure
 
 from simulator.config.document import Place
 from simulator.errors import InputError, unknown
@@ -33,13 +38,11 @@ from simulator.study.loading import study_imports
 from simulator.validate.config import check_asked
 from simulator.validate.hooks import Hooks
 from simulator.values import file_name, folder_names, grouped, matches
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.figure import Figure
+lazy from simulator.report.fitting import fit_text
+lazy from simulator.report.style import styled
 
 
-def load(path: str | Path, partial: bool = False) -> "Results":
+def load(path: str | Path, partial: bool = False) -> Results:
     """Open a results folder. This runs none of the study's code.
 
     Args:
@@ -60,7 +63,7 @@ def load(path: str | Path, partial: bool = False) -> "Results":
     return Results(path)
 
 
-def _png(figure: "Figure") -> bytes:
+def _png(figure: Figure) -> bytes:
     figure.savefig(content := io.BytesIO(), format="png", dpi=110)
     return content.getvalue()
 
@@ -97,15 +100,13 @@ class Results:
         return (self._opened if self._summary and self._opened else self._outputs.finished_record()).fields()
 
     @cached_property
-    def summary(self) -> "pd.DataFrame":
+    def summary(self) -> pd.DataFrame:
         """A data frame with a row for each measure of each method in each condition: its `value` and its `mcse`."""
-        import pandas as pd
-
         if self._summary is None:
             self._outputs.finished_record()
         return pd.read_parquet(io.BytesIO(self._summary) if self._summary else self._outputs.path / "summary.parquet")
 
-    def replicates(self, method: Any, /, **levels: Any) -> "pd.DataFrame":
+    def replicates(self, method: Any, /, **levels: Any) -> pd.DataFrame:
         """Read a method's outcomes.
 
         Args:
@@ -116,9 +117,6 @@ class Results:
             A data frame with a row for each replicate: its levels, its number in `replicate`, and its outcomes.
             A named element has a column such as `estimate.age`.
         """
-        import pyarrow.compute as pc
-        import pyarrow.dataset as ds
-
         record, homes = self._current(), folder_names(cell.method for cell in self._run.cells())
         if _name(method) not in homes:
             raise InputError(unknown("method", method, sorted(homes)))
@@ -139,10 +137,8 @@ class Results:
         frame = dataset.to_table(filter=keep).to_pandas()
         return frame.join(self._derived(_name(method), levels)) if record.config.get("derived") else frame
 
-    def _derived(self, method: str, levels: dict[str, Any]) -> "pd.DataFrame":
+    def _derived(self, method: str, levels: dict[str, Any]) -> pd.DataFrame:
         """The derived outcomes of some replicates, in the order of `replicates/`."""
-        import pandas as pd
-
         experiment, index = self._stored()
         cells = [cell for cell in experiment.cells if cell.method == method and cell.matches(levels)]
         ordered = [cell for alike in grouped(cells, lambda cell: cell.variant).values() for cell in alike]
@@ -153,7 +149,7 @@ class Results:
         experiment, _ = stored_experiment(self._run, self._current(), may_load_study=False)
         return experiment, Index(self._run.parts, {cell.shelf for cell in experiment.cells}, verify=False)
 
-    def table(self, *, numbers: bool = False, **settings: Any) -> "pd.DataFrame":
+    def table(self, *, numbers: bool = False, **settings: Any) -> pd.DataFrame:
         """Lay the summary out as a paper prints it. This reads the replicates again.
 
         Args:
@@ -163,8 +159,6 @@ class Results:
         Returns:
             A data frame of text, "value (MCSE)", by default with measures and conditions down and methods across.
         """
-        import pandas as pd
-
         with self._asking(tables=[settings]) as (experiment, rows, _, _):
             if not (found := tables(experiment.config, rows)):
                 raise InputError(f"There is no such table: {unmatched(rows, experiment.config.tables[0])}")
@@ -176,7 +170,7 @@ class Results:
             frame.attrs["mcse"] = [[entry.mcse for entry in line[table.keys :]] for line in table.body]
         return frame.set_index(table.header[: table.keys]) if table.keys else frame
 
-    def figure(self, kind: str | int = 1, /, **settings: Any) -> "Figure":
+    def figure(self, kind: str | int = 1, /, **settings: Any) -> Figure:
         """Draw a figure, in the config's style. This reads the replicates again.
 
         Args:
@@ -187,8 +181,6 @@ class Results:
             The matplotlib Figure, to change and save. A notebook shows it.
         """
         from simulator.report.figures import draw_figure
-        from simulator.report.fitting import fit_text
-        from simulator.report.style import styled
 
         changes = {"figures": [{kind: settings}]} if isinstance(kind, str) else {}
         with self._asking(**changes) as (experiment, rows, reader, hooks), styled(experiment):

@@ -8,9 +8,8 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import PurePath
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 Label = bool | int | float | str | None
 
 
@@ -105,7 +104,7 @@ def matches(label: Any, wanted: Any) -> bool:
     return spelling == text(wanted) or (isinstance(wanted, list) and any(spelling == text(w) for w in wanted))
 
 
-def grouped(items: Iterable[T], key: Callable[[T], Any]) -> dict[Any, list[T]]:
+def grouped[T](items: Iterable[T], key: Callable[[T], Any]) -> dict[Any, list[T]]:
     """Group items by key, in the order of first appearance."""
     groups: dict[Any, list[T]] = {}
     for item in items:

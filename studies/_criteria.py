@@ -6,15 +6,15 @@ CRITERIA, at the end of this file.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 from annotated_types import Ge, Lt
 from numpy.typing import ArrayLike
 
-Array: TypeAlias = np.ndarray
-Count: TypeAlias = Annotated[int, Ge(0)]
-Size: TypeAlias = Annotated[int, Ge(1)]
+type Array = np.ndarray
+type Count = Annotated[int, Ge(0)]
+type Size = Annotated[int, Ge(1)]
 
 RESAMPLES = 100
 
@@ -46,12 +46,12 @@ def outcomes(loglik: Array, expected: Array | float) -> dict[str, Array]:
     return {"loglik": loglik, "expected_loglik": expected, "loglik_bias": loglik - expected}
 
 
-def needs_residuals(criterion: "Criterion | None") -> bool:
+def needs_residuals(criterion: Criterion | None) -> bool:
     """Whether a criterion works only for least squares."""
     return criterion in CRITERIA and CRITERIA[str(criterion)].from_residuals is not None
 
 
-def fixed_bias(criterion: "Criterion", n: int, parameters: ArrayLike) -> Array:
+def fixed_bias(criterion: Criterion, n: int, parameters: ArrayLike) -> Array:
     """b for a criterion that depends only on n and the number of free parameters. A number is the penalty for each."""
     p = np.asarray(parameters, dtype=float)
     if not isinstance(criterion, str):
@@ -62,7 +62,7 @@ def fixed_bias(criterion: "Criterion", n: int, parameters: ArrayLike) -> Array:
 
 
 def residual_bias(
-    criterion: "Criterion",
+    criterion: Criterion,
     basis: Array,
     y: Array,
     ks: Sequence[int],
@@ -87,7 +87,7 @@ def choose(loglik: Array, bias: Array, kl: Array) -> tuple[Array, Array]:
     return best, np.where(np.isnan(scores).any(axis=0), np.nan, kl[best, np.arange(len(best))])
 
 
-def check_criterion(criterion: "Criterion | None", n: int, k: int, estimated: bool) -> None:
+def check_criterion(criterion: Criterion | None, n: int, k: int, estimated: bool) -> None:
     """Refuse a criterion that is undefined at n points when the largest model has k coefficients."""
     if criterion in CRITERIA and n < (fewest := CRITERIA[str(criterion)].fewest(k, estimated)):
         raise ValueError(
@@ -177,6 +177,6 @@ CRITERIA = {
 }
 
 if TYPE_CHECKING:
-    Criterion: TypeAlias = str | float
+    type Criterion = str | float
 else:
     Criterion = Literal[tuple(CRITERIA)] | Annotated[float, Ge(0), Lt(float("inf"))]

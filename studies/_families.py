@@ -6,7 +6,7 @@ one formula gives `loglik` and `expected_loglik`, and fitting the law itself giv
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Literal, Protocol, TypeAlias
+from typing import ClassVar, Literal, Protocol
 
 import numpy as np
 from scipy import special
@@ -15,8 +15,8 @@ from _criteria import Array
 from _laws import Law
 from _least_squares import shared
 
-FamilyName: TypeAlias = Literal["normal", "laplace", "exponential", "gamma", "lognormal", "poisson", "geometric"]
-Values: TypeAlias = Array | float
+type FamilyName = Literal["normal", "laplace", "exponential", "gamma", "lognormal", "poisson", "geometric"]
+type Values = Array | float
 
 
 @dataclass
@@ -59,7 +59,7 @@ class Samples:
         return abs(self.x - np.asarray(m)[..., None]).mean(axis=1)
 
 
-Source: TypeAlias = Samples | Law
+type Source = Samples | Law
 
 
 class Family(Protocol):

@@ -94,7 +94,7 @@ class Glm:
         kl = kernel(self.family, mean, self.eta) - expected
         return outcomes(kernel(self.family, self.y, fitted) + c, expected + expected_c) | {"kl": kl}
 
-    def parts(self) -> Iterator["Glm"]:
+    def parts(self) -> Iterator[Glm]:
         """The batch in parts whose y is small, as that of the whole is."""
         yield self
 

@@ -4,13 +4,13 @@ import difflib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from _criteria import Array
 
-Spec: TypeAlias = str | dict[str, str | int | float]
+type Spec = str | dict[str, str | int | float]
 
 ALIASES = {"normal": "norm", "exponential": "expon", "lognormal": "lognorm", "geometric": "geom"}
 

@@ -12,7 +12,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Literal, Protocol, TypeAlias
+from typing import Annotated, Literal, Protocol
 
 import numpy as np
 from annotated_types import Ge, Le
@@ -29,9 +29,9 @@ from _criteria import (
     residual_bias,
 )
 
-Variance: TypeAlias = Literal["known", "estimated"]
-Sigma: TypeAlias = Annotated[float, Ge(1e-100), Le(1e100)]
-Coefficient: TypeAlias = Annotated[float, Ge(-1e100), Le(1e100)]
+type Variance = Literal["known", "estimated"]
+type Sigma = Annotated[float, Ge(1e-100), Le(1e100)]
+type Coefficient = Annotated[float, Ge(-1e100), Le(1e100)]
 
 NORMAL_ENTROPY = float(np.log(2 * np.pi * math.e) / 2)
 CHUNK = 2**15  # values of y handled at once, few enough to stay in the cache
@@ -61,7 +61,7 @@ class Design:
     def mean(self) -> Array:
         return combine(self.basis, self.theta)
 
-    def part(self, rows: slice) -> "Design":
+    def part(self, rows: slice) -> Design:
         """The design of some replicates of the batch."""
         if self.basis.shape[1] == 1:
             return self
@@ -94,14 +94,14 @@ class LeastSquares:
     places: Array  # in the batch as it was drawn, so that a part of the batch is completed as the whole would be
 
     @classmethod
-    def from_noise(cls, design: Design, noise: Array) -> "LeastSquares":
+    def from_noise(cls, design: Design, noise: Array) -> LeastSquares:
         """Fit samples whose noise (batch, n) has mean 0 and variance 1."""
         e = project(design.basis, noise)
         rest = noise - combine(design.basis, e)
         return cls._of(design, e, np.vecdot(rest, rest), shared(noise))
 
     @classmethod
-    def draw_normal(cls, design: Design, rng: np.random.Generator, batch: int) -> "LeastSquares":
+    def draw_normal(cls, design: Design, rng: np.random.Generator, batch: int) -> LeastSquares:
         """Under normal noise e is standard normal and rest is an independent χ², so the cost is free of n."""
         vectors = len(design.basis)
         e = rng.standard_normal((vectors, batch))
@@ -109,7 +109,7 @@ class LeastSquares:
         return cls._of(design, e, rest, int(rng.integers(2**63)))
 
     @classmethod
-    def _of(cls, design: Design, e: Array, rest: Array, noise: Array | int) -> "LeastSquares":
+    def _of(cls, design: Design, e: Array, rest: Array, noise: Array | int) -> LeastSquares:
         places = shared(np.arange(len(rest)))
         return cls(design, design.n, design.max_k, design.estimated, shared(e), shared(rest), noise, places)
 
@@ -162,7 +162,7 @@ class LeastSquares:
         for design, noise in self._noises():
             yield design.basis[: self.max_k], design.mean + noise
 
-    def parts(self) -> Iterator["LeastSquares"]:
+    def parts(self) -> Iterator[LeastSquares]:
         """The batch in parts whose y is small."""
         return (LeastSquares.from_noise(design, noise) for design, noise in self._noises())
 
@@ -175,7 +175,7 @@ class LeastSquares:
             design = self.design.part(rows)
             yield design, self._complete(design.basis, rows, rng) if rng else np.asarray(self.noise)[rows]
 
-    def _batched(self) -> "LeastSquares":
+    def _batched(self) -> LeastSquares:
         """These data with a batch axis, which those of one replicate lack."""
         if np.ndim(self.rest):
             return self

@@ -4,7 +4,7 @@ Under a normal likelihood with known σ, the mean bias of any fit is Σ cov(ŷ�
 parameters. For ridge that is tr(H(H + λI)⁻¹) with H = X'X, and for the lasso the mean number of coefficients not at 0.
 """
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 import numpy as np
 from annotated_types import Ge, Lt
@@ -13,8 +13,8 @@ from _criteria import Array, fixed_bias, normal_loglik
 from _glm import FAMILIES, Glm, kernel
 from _least_squares import LeastSquares
 
-Penalty: TypeAlias = Literal["ridge", "lasso"]
-Strength: TypeAlias = Literal["loglik", "aic", "aicc", "bic", "hq", "loo"] | Annotated[float, Ge(0), Lt(float("inf"))]
+type Penalty = Literal["ridge", "lasso"]
+type Strength = Literal["loglik", "aic", "aicc", "bic", "hq", "loo"] | Annotated[float, Ge(0), Lt(float("inf"))]
 
 PATHS = {"ridge": np.geomspace(1e3, 1e-4, 50), "lasso": np.geomspace(1, 1e-3, 50)}  # in the units of `_scale`
 

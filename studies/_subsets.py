@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from _criteria import Array, Criterion, fixed_bias, loo_bias
 from _glm import Glm, kernel
 from _least_squares import LeastSquares, fitted_loglik, shared
 
-Candidates: TypeAlias = Literal["subsets", "nested"]
+type Candidates = Literal["subsets", "nested"]
 
 MAX_COLUMNS = 14  # that may be in or out, for all subsets
 CHUNK = 2**19  # coefficients that are held at once
@@ -25,7 +25,7 @@ class Models:
     inverses: Array  # of each model's X'X, with 0 for the columns that it leaves out
 
     @classmethod
-    def of(cls, x: Array, candidates: Candidates, intercept: bool) -> "Models":
+    def of(cls, x: Array, candidates: Candidates, intercept: bool) -> Models:
         """All the subsets of the columns, each with the intercept if there is one; or the first k for each k."""
         columns = x.shape[1]
         if candidates == "nested":

@@ -113,7 +113,7 @@ def _lucky_heads(n: int, p: float) -> int:
     return min(n - 1, max(1, round(n * p + math.copysign(math.sqrt(18 * n * p * (1 - p)), 0.5 - p))))
 
 
-def likelihood_curve(ax: "Axes", n: int, p: float) -> None:
+def likelihood_curve(ax: Axes, n: int, p: float) -> None:
     """The log-likelihood of a lucky sample, against θ."""
     heads, theta = _lucky_heads(n, p), np.linspace(0.02, 0.98, 193)
     constant = _log_choose(n, np.array([heads]))[0]
@@ -124,7 +124,7 @@ def likelihood_curve(ax: "Axes", n: int, p: float) -> None:
     ax.set(xlabel="chance of heads θ", ylabel="log-likelihood")
 
 
-def fresh_logliks(ax: "Axes", rng: np.random.Generator, n: int, p: float) -> None:
+def fresh_logliks(ax: Axes, rng: np.random.Generator, n: int, p: float) -> None:
     """The log-likelihoods of fresh samples from the true coin, at the θ that was fitted to a lucky one."""
     coin, heads = _coin(n, p), _lucky_heads(n, p)
     logliks = coin.log_choose + _bernoulli(coin.heads, n, heads / n)
@@ -136,7 +136,7 @@ def fresh_logliks(ax: "Axes", rng: np.random.Generator, n: int, p: float) -> Non
     ax.set(xlabel=f"log-likelihood at θ = {heads / n:.2g}", ylabel="fresh samples")
 
 
-def trials(ax: "Axes", data: Tosses) -> None:
+def trials(ax: Axes, data: Tosses) -> None:
     """The maximised and the expected log-likelihood in the first 20 replicates."""
     loglik, expected, _ = (values[:20] for values in mle(data).values())
     number, finite = np.arange(1, len(loglik) + 1), np.isfinite(expected)

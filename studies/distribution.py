@@ -3,7 +3,7 @@ finds the member nearest to the truth in Kullback-Leibler divergence. In a wrong
 is no longer the number of parameters.
 """
 
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 import numpy as np
 from annotated_types import Ge, MinLen
@@ -27,7 +27,7 @@ from _glm import constant_model_means
 from _laws import Law, Spec, parse_law
 from _least_squares import shared
 
-Families: TypeAlias = Annotated[list[FamilyName], MinLen(1)]
+type Families = Annotated[list[FamilyName], MinLen(1)]
 
 LEAST_SQUARES = ("normal", "lognormal")
 

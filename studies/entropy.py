@@ -3,14 +3,14 @@ entropy -KL(g‖f). The chance soon becomes too small to count, but importance s
 """
 
 from math import lgamma
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 import numpy as np
 from annotated_types import Ge, Le, MinLen
 
 from _criteria import Array, Size
 
-Chances: TypeAlias = Annotated[list[Annotated[float, Ge(0), Le(1)]], MinLen(2)]
+type Chances = Annotated[list[Annotated[float, Ge(0), Le(1)]], MinLen(2)]
 
 LARGEST_EXPONENT = 300  # the MCSE squares the outcomes, and exp(-600) is near the smallest float
 

@@ -5,7 +5,7 @@ Model k has k coefficients and a normal likelihood; k = 0 is the zero function.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from _least_squares import (
     select_order,
 )
 
-Curve: TypeAlias = Literal["none", "sine", "exponential", "runge", "absolute", "step"]
+type Curve = Literal["none", "sine", "exponential", "runge", "absolute", "step"]
 
 CURVES: dict[str, Callable[[Array], Array]] = {
     "none": np.zeros_like,

@@ -6,7 +6,7 @@ Model k uses the first k columns. With an intercept, the first column is a colum
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 import numpy as np
 from annotated_types import Gt, Lt, MinLen
@@ -40,10 +40,10 @@ from _least_squares import (
 from _penalised import Strength, gaussian_means, penalised
 from _subsets import MAX_COLUMNS, Candidates, Models, combine, orthogonal_means
 
-Family: TypeAlias = Literal["gaussian", "binomial", "poisson"]
-Coefficients: TypeAlias = Annotated[list[Coefficient], MinLen(1)]
-X: TypeAlias = Literal["fixed", "redrawn", "orthogonal"] | np.ndarray  # the path of a table arrives as its numbers
-Correlation: TypeAlias = Annotated[float, Gt(-1), Lt(1)]
+type Family = Literal["gaussian", "binomial", "poisson"]
+type Coefficients = Annotated[list[Coefficient], MinLen(1)]
+type X = Literal["fixed", "redrawn", "orthogonal"] | np.ndarray  # the path of a table arrives as its numbers
+type Correlation = Annotated[float, Gt(-1), Lt(1)]
 
 LARGEST_LOG_MEAN = 20  # larger counts lose the log-likelihood's decimals to rounding
 

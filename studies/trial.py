@@ -4,7 +4,7 @@ returns the estimate, se, df and p_value of the arm's coefficient, and the failu
 The linear predictor is baseline + effect × arm + covariate_effect × the sum of the covariates + the cluster's effect.
 """
 
-from typing import Annotated, Literal, NamedTuple, TypeAlias
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from annotated_types import Ge, Gt, Lt
@@ -12,10 +12,10 @@ from annotated_types import Ge, Gt, Lt
 from simulator import models
 from simulator.models import Se
 
-Array: TypeAlias = np.ndarray
-Response: TypeAlias = Literal["normal", "skewed", "binary", "count", "survival"]
-Share: TypeAlias = Annotated[float, Ge(0), Lt(1)]
-Positive: TypeAlias = Annotated[float, Gt(0)]
+type Array = np.ndarray
+type Response = Literal["normal", "skewed", "binary", "count", "survival"]
+type Share = Annotated[float, Ge(0), Lt(1)]
+type Positive = Annotated[float, Gt(0)]
 
 RESPONSES = {
     "linear": ("normal", "skewed", "binary", "count"),

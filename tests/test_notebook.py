@@ -8,6 +8,7 @@ import functools
 from dataclasses import dataclass
 import numpy as np
 import simulator
+lazy from statistics import fmean
 
 SCALE = 2
 
@@ -30,7 +31,7 @@ def mean(data):
     return {"estimate": data.centre}
 
 def top(data, rank):
-    return {"estimate": np.sort(data.x)[:, -rank]}
+    return {"estimate": np.sort(data.x)[:, -rank] * fmean([1])}
 """,
     """
 def go():

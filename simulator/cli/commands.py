@@ -12,9 +12,20 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+lazy from pdb import post_mortem
 
 from simulator import __version__
 from simulator.errors import InputError, RunError, user_traceback
+lazy from simulator.api import run
+lazy from simulator.cli.catalogue import description, new, overview
+lazy from simulator.cli.check import check
+lazy from simulator.cli.terminal import print_results
+lazy from simulator.external.summarize import summarize
+lazy from simulator.outputs.clean import clean
+lazy from simulator.outputs.stored import rebuild
+lazy from simulator.results import Results
+lazy from simulator.store.folder import Folder
+lazy from simulator.values import file_size
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -70,9 +81,6 @@ def _parser() -> argparse.ArgumentParser:
 
 def _show(path: Path) -> list[dict[str, Any]]:
     """Print the results in a folder, and return the verdicts on its claims."""
-    from simulator.cli.terminal import print_results
-    from simulator.store.folder import Folder
-
     folder = Folder(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
     print_results(folder.shown, record := folder.finished_record())
     return record.claims
@@ -80,8 +88,6 @@ def _show(path: Path) -> list[dict[str, Any]]:
 
 def _run(strict: bool, **arguments: Any) -> int:
     """Run a config, computing only what is missing."""
-    from simulator.api import run
-
     results = run(**arguments)
     claims = [] if arguments["shard"] else _show(results.path)
     return int(strict and any(claim["verdict"] == "refuted" for claim in claims))
@@ -89,56 +95,39 @@ def _run(strict: bool, **arguments: Any) -> int:
 
 def _check(**arguments: Any) -> None:
     """Validate a config, try its methods, and estimate time and disk."""
-    from simulator.cli.check import check
-
     check(**arguments)
 
 
 def _list(name: str | None) -> None:
     """Show the configs and the shipped studies, or describe one."""
-    from simulator.cli.catalogue import description, overview
-
     print("\n".join(description(name) if name else overview()))
 
 
 def _new(name: str) -> None:
     """Write a config and a study to start from."""
-    from simulator.cli.catalogue import new
-
     print(new(name))
 
 
 def _report(folder: str) -> None:
     """Write the summary and the report from stored results, also while a run is going."""
-    from simulator.outputs.stored import rebuild
-    from simulator.store.folder import Folder
-
     _show(rebuild(Folder(folder)).path)
 
 
 def _clean(folder: str) -> None:
     """Delete stored work that neither the last run nor its config file uses."""
-    from simulator.outputs.clean import clean
-    from simulator.store.folder import Folder
-    from simulator.values import file_size
-
     print(f"Freed {file_size(clean(Folder(folder)))} of superseded work. The current results are untouched.")
 
 
 def _replay(folder: str, method: str, replicate: int, at: list[str], pdb: bool) -> int:
     """Run a method on one replicate again."""
-    from simulator.results import Results
-
     levels = dict(setting.partition("=")[::2] for setting in at)
     try:
         outcomes = Results(folder).replay(method, replicate, **levels)
-    except (InputError, RunError):
+    except InputError, RunError:
         raise
     except (Exception, SystemExit) as error:
         print(user_traceback(error), file=sys.stderr)
         if pdb:
-            from pdb import post_mortem
-
             signal.signal(signal.SIGINT, signal.default_int_handler)
             post_mortem(error.__traceback__)
         return 1
@@ -148,8 +137,6 @@ def _replay(folder: str, method: str, replicate: int, at: list[str], pdb: bool) 
 
 def _summarize(**arguments: Any) -> None:
     """Summarise a table of results from elsewhere, as rsimsum does."""
-    from simulator.external.summarize import summarize
-
     _show(summarize(**arguments).path)
 
 

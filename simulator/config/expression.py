@@ -82,7 +82,7 @@ class Reduction(NamedTuple):
     """A call such as any(p_value <= 0.05)."""
 
     function: str
-    inner: "Expression"
+    inner: Expression
 
     def of(self, *values: Any) -> Any:
         """Its value, from that of the inner expression for each element."""
@@ -114,7 +114,7 @@ class Expression:
         source = re.sub(r"""'[^']*'|"[^"]*"|`[^`]*`|[\^−×≤≥≠]""", self._respell, self.text)
         try:
             self._source, self._tree = source, ast.parse(source, mode="eval").body
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
+        except SyntaxError, ValueError, RecursionError, MemoryError:
             cure = "Compare with ==, join with `and` and `or`, and put text in quotes."
             raise ExpressionError(f"'{self.text:.80}' is not an expression. {cure}") from None
         self._check(self._tree, depth)
@@ -188,13 +188,13 @@ class Expression:
                 return True
         return False
 
-    def conjuncts(self) -> list["Expression"]:
+    def conjuncts(self) -> list[Expression]:
         """The conditions that it joins with `and`; or itself."""
         if not isinstance(self._tree, ast.BoolOp) or not isinstance(self._tree.op, ast.And):
             return [self]
         return [self._part(node) for node in self._tree.values]
 
-    def _part(self, node: ast.AST, depth: int = 0) -> "Expression":
+    def _part(self, node: ast.AST, depth: int = 0) -> Expression:
         source = ast.get_source_segment(self._source, node) or ""
         return Expression(re.sub(r"_quoted_(\d+)", lambda match: f"`{self._quoted[int(match[1])]}`", source), depth)
 
@@ -203,7 +203,7 @@ class Expression:
         try:
             with np.errstate(all="ignore"):
                 return _unnamed(self._evaluate(self._tree, values))
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             cure = "Arithmetic needs single numbers: is a value text or a list?"
             raise ExpressionError(f"'{self.text:.80}' cannot be computed. {cure}") from None
 

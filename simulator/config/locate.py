@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from simulator.config.document import Document, Parser, Place, read
 from simulator.config.write import as_one_line
 from simulator.errors import PACKAGE, InputError, unknown
 from simulator.tabular.cells import as_label
 from simulator.values import as_column, leaves, typed
-
-if TYPE_CHECKING:
-    from simulator.tabular.table import Table
+lazy from simulator.config.model import Config
+lazy from simulator.tabular.read import read_tables
+lazy from simulator.tabular.table import Table, would_pool
 
 # A wheel carries the shipped files inside the package; a checkout has them beside it.
 SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parent
@@ -56,8 +56,6 @@ def _write_out_frames(document: Document) -> None:
     def rows(value: Any) -> Any:
         if not hasattr(value, "columns"):
             return value
-        from simulator.tabular.read import read_tables
-
         return table_rows(read_tables(value, ())[0], None)
 
     if "design" in document.data:
@@ -65,10 +63,8 @@ def _write_out_frames(document: Document) -> None:
         document.data["design"] = leaves([design] if hasattr(design, "columns") else design, rows)
 
 
-def table_rows(table: "Table", is_parameter: Callable[[str], bool] | None) -> list[dict[str, Any]]:
+def table_rows(table: Table, is_parameter: Callable[[str], bool] | None) -> list[dict[str, Any]]:
     """Each row's cells by column. Text such as [1, 2] is a list, and a column without a heading is left out."""
-    from simulator.tabular.table import would_pool
-
     columns = {}
     for name in filter(None, table.header):
         is_label = is_parameter is not None and not is_parameter(name)
@@ -113,8 +109,6 @@ def _apply(document: Document, change: str) -> None:
     if not equals:
         raise InputError(f"{origin}: write KEY=VALUE, such as design.n=[10,20].")
     keys = key.strip().split(".")
-    from simulator.config.model import Config  # only now, so that workers can start before pydantic is imported
-
     if keys[0] not in Config.model_fields:
         keys.insert(0, "design")
     if keys[0] == "design" and keys[1:] and isinstance(table := document.data.get("design"), str):

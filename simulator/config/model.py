@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import takewhile
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -14,7 +14,6 @@ from simulator.values import as_list, grouped, plain, text
 
 MAX_REPLICATES = 10**11
 
-T = TypeVar("T")
 Probability = Annotated[float, Field(gt=0, lt=1)]
 Formula = Annotated[str, Field(strict=True)]  # so that a number is not taken for text
 GridOrTable = dict[str, Any] | str | list[dict[str, Any]]
@@ -262,7 +261,7 @@ _SECTIONS: dict[Any, type[Model]] = {
 }
 
 
-def entries(section: str, listed: list[dict[str, T]]) -> Iterator[tuple[Place, str, T]]:
+def entries[T](section: str, listed: list[dict[str, T]]) -> Iterator[tuple[Place, str, T]]:
     """The place, name and settings of each method, measure or figure."""
     for index, entry in enumerate(listed):
         for name, settings in entry.items():

@@ -103,7 +103,7 @@ def _basis(row: Row, words: Callable[[Any], str]) -> str:
     return f"over {listing(map(words, row.settings.over))}, with each condition counting the same"
 
 
-KIND = Kind(
+KIND: Kind = Kind(
     name="across",
     about="the mean of another measure over some factors, or the share of those conditions where it lies in a range",
     settings=("measure", "over", "between"),

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+lazy from scipy.special import stdtr
 
 from simulator.errors import unknown
 from simulator.measure.catalog import Column
@@ -59,8 +60,6 @@ def _evidence(row: Row, reader: Reader) -> Sample:
         if "lower" in x:
             return -abs(x["lower"] + x["upper"] - 2 * x["against"]) / (x["upper"] - x["lower"])
         if "df" in x:
-            from scipy.special import stdtr
-
             return stdtr(x["df"], -abs((x["of"] - x["against"]) / x["se"]))
         return -abs((x["of"] - x["against"]) / x["se"]) if "se" in x else x["of"]
 

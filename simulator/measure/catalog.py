@@ -27,7 +27,7 @@ class Column(NamedTuple):
     outcome: str
     element: Element = None
     compute: Callable[..., Any] | None = None
-    sources: tuple["Column", ...] = ()
+    sources: tuple[Column, ...] = ()
 
     def cells(self) -> list[Cell]:
         """The cells whose replicates it reads."""
@@ -91,7 +91,7 @@ class Catalog:
                 self._add_derived(name, expression, by_method)
 
     @classmethod
-    def from_trials(cls, experiment: Experiment, by_method: dict[str, list[OutcomeType]]) -> "Catalog":
+    def from_trials(cls, experiment: Experiment, by_method: dict[str, list[OutcomeType]]) -> Catalog:
         """A catalog for checks before a run, in which each cell has all that its method was seen to return.
 
         An element that one method named may be a rare one of another, so it counts for both.

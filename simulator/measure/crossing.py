@@ -94,7 +94,7 @@ def _title(row: Row, words: Callable[[Any], str], source: str) -> str:
     return f"{words(row.settings.factor)} at which {source} reaches its target"
 
 
-KIND = Kind(
+KIND: Kind = Kind(
     name="crossing",
     about="the level at which a measure reaches a value",
     settings=("measure", "factor", "value", "step"),

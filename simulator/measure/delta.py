@@ -151,8 +151,8 @@ def _check_controls(moments: Moments, term_count: int, errors: np.ndarray, known
     if (is_off := (abs(errors) > 6 * se + 18 * ranges / n) & (ranges > 0)).any():
         i = int(is_off.argmax())
         raise Contradiction(
-            f"control {i + 1} is said to have the mean {known_means[i]:g}, but its mean is {moments.mean[term_count + i]:.4g} "
-            f"(MCSE {se[i]:.2g}). Correct its `mean`, or remove the control."
+            f"control {i + 1} is said to have the mean {known_means[i]:g}, but its mean is "
+            f"{moments.mean[term_count + i]:.4g} (MCSE {se[i]:.2g}). Correct its `mean`, or remove the control."
         )
 
 

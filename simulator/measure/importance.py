@@ -132,7 +132,7 @@ def _noise(rows: list[Row]) -> Callable[[np.ndarray], np.ndarray]:
     return times
 
 
-KIND = Kind(
+KIND: Kind = Kind(
     name="importance",
     about="a factor's share of another measure's variation between conditions, with Monte Carlo noise taken out",
     settings=("measure",),

@@ -15,6 +15,7 @@ from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+lazy from scipy.special import stdtrit
 
 from simulator.measure import across, calibrated, counting, crossing, importance
 from simulator.measure.delta import Formula
@@ -171,8 +172,6 @@ def limits(x: Inputs, level: float) -> tuple[Any, Any]:
     if "lower" in x:
         return x["lower"], x["upper"]
     if "df" in x:
-        from scipy.special import stdtrit
-
         distinct, inverse = np.unique(x["df"], return_inverse=True)
         half = stdtrit(distinct, (1 + level) / 2)[inverse] * x["se"]
     else:

@@ -48,7 +48,7 @@ def bin_edges(values: np.ndarray, is_log: bool) -> np.ndarray:
 def histogram(values: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, int]:
     """The share of values in each bin, and how many lie outside them all."""
     counts = np.histogram(values, edges)[0]
-    return counts / len(values), len(values) - counts.sum()
+    return counts / len(values), len(values) - int(counts.sum())
 
 
 def agreement(differences: np.ndarray) -> tuple[float, float, float]:

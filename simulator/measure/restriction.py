@@ -1,5 +1,6 @@
 """`where`: which replicates a measure keeps."""
 
+import operator
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import reduce
@@ -86,7 +87,7 @@ class Restrictor:
 
 
 def _are_finite(*columns: np.ndarray) -> Any:
-    return reduce(np.logical_and, (np.isfinite(values) for values in columns if values.dtype == float), np.True_)
+    return reduce(operator.and_, (np.isfinite(values) for values in columns if values.dtype == float), np.True_)
 
 
 def _are_present(*columns: np.ndarray) -> Any:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from simulator.config.document import Place
 from simulator.config.model import Measure, Selection
@@ -18,7 +18,6 @@ from simulator.plan.cells import Cell
 from simulator.study.function import Function
 from simulator.values import Label, as_list, grouped, is_number, matches, text
 
-T = TypeVar("T")
 ROW_KEYS = ("outcome", "measure", "point", "element", "versus", "where")
 QUANTITY = "quantity"  # the measure and the outcome together, for a figure that shows several
 
@@ -44,12 +43,12 @@ class Kind:
     statistic: Callable[[Any, Inputs], Any] | None = None  # from its point and whole columns, with a resampled error
     function: Function | None = None  # by the study's own function, which is one of those two
     compare: Callable[[Any, Any], Any] | None = None  # from another measure of two methods
-    estimate: Callable[[list["Row"], Reader], list["Row"]] | None = None  # in any other way, for all its rows at once
+    estimate: Callable[[list[Row], Reader], list[Row]] | None = None  # in any other way, for all its rows at once
     # With `estimate`, for a measure of other measures: makes its rows from theirs, in place of `inputs`.
-    rows_from: Callable[["Row", list["Row"]], list["Row"]] | None = None
-    title: Callable[["Row", Callable[[Any], str], str], str] | None = None  # from a row, labels, and its source's
-    scope: Callable[["Row", Callable[[Any], str]], str] | None = None  # what tables and captions say that it covers
-    link: Callable[[list["Row"]], list["Row"]] | None = None  # ties its empty rows to each other
+    rows_from: Callable[[Row, list[Row]], list[Row]] | None = None
+    title: Callable[[Row, Callable[[Any], str], str], str] | None = None  # from a row, labels, and its source's
+    scope: Callable[[Row, Callable[[Any], str]], str] | None = None  # what tables and captions say that it covers
+    link: Callable[[list[Row]], list[Row]] | None = None  # ties its empty rows to each other
 
 
 @dataclass(eq=False, kw_only=True)
@@ -69,8 +68,8 @@ class Row:
     known_means: list[float] = field(default_factory=list)  # of the controls among the inputs
     restriction: Restriction = Restriction()
     basis: str = ""  # its interval or test, in words
-    null: "Row | None" = None  # the row that gives its critical value
-    sources: list["Row"] = field(default_factory=list)  # for a measure of other measures
+    null: Row | None = None  # the row that gives its critical value
+    sources: list[Row] = field(default_factory=list)  # for a measure of other measures
     estimate: Estimate = field(default_factory=Estimate)
     exact: float | None = None
     is_benchmark: bool = False  # it is not ranked
@@ -262,7 +261,7 @@ def unmatched(rows: list[Row], selection: Selection) -> str:
     return "its filter matches no results."
 
 
-def narrow(items: list[T], at: dict[str, Any], get: Callable[[T, str], Any]) -> list[T]:
+def narrow[T](items: list[T], at: dict[str, Any], get: Callable[[T, str], Any]) -> list[T]:
     """Keep one level of each name in `at`: the one asked for or, if the design lacks it, the nearest or first."""
     for name, wanted in at.items():
         levels = grouped(items, lambda item: get(item, name))  # noqa: B023

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from simulator.measure.catalog import Column
 from simulator.measure.reader import Reader
 from simulator.store.parts import GROUP_ROWS
 
-T = TypeVar("T")
 HEAD = 256
 
 
@@ -32,7 +31,7 @@ class Inputs:
     def __contains__(self, name: str) -> bool:
         return name in self.own
 
-    def of_rival(self) -> "Inputs":
+    def of_rival(self) -> Inputs:
         """The rival's inputs as its own."""
         return Inputs(self.rival)
 
@@ -42,7 +41,7 @@ class Inputs:
             value for value in (*self.own.values(), *self.rival.values(), *self.controls) if type(value) is not float
         ]
 
-    def map(self, function: Callable[[Any], Any]) -> "Inputs":
+    def map(self, function: Callable[[Any], Any]) -> Inputs:
         """The inputs with a function applied to those that are not constants."""
         mapped = {name: value if type(value) is float else function(value) for name, value in self.own.items()}
         if not (self.rival or self.controls):
@@ -74,7 +73,7 @@ class Moments(NamedTuple):
     head: Inputs  # of the first few replicates
 
     @classmethod
-    def of(cls, terms: list[Any], chunk: Chunk) -> "Moments":
+    def of(cls, terms: list[Any], chunk: Chunk) -> Moments:
         """The moments of the terms of one chunk."""
         n, head = chunk.used, chunk.inputs
         if n > HEAD:
@@ -88,7 +87,7 @@ class Moments(NamedTuple):
         centred = [term - centre for term, centre in zip(terms, mean, strict=True)]
         return cls(n, chunk.failed, mean, np.array([[a @ b for a in centred] for b in centred]), low, high, head)
 
-    def merge(self, other: "Moments") -> "Moments":
+    def merge(self, other: Moments) -> Moments:
         """The moments of both sets of replicates together."""
         n, failed = self.n + other.n, self.failed + other.failed
         if not (self.n and other.n):
@@ -135,7 +134,7 @@ class Sample(NamedTuple):
             inputs = inputs.map(lambda values: values[is_used])
         return Chunk(inputs, is_used, used, failed)
 
-    def map(self, function: Callable[[Chunk], T]) -> Iterator[T]:
+    def map[T](self, function: Callable[[Chunk], T]) -> Iterator[T]:
         """Apply a function to each chunk, in order."""
 
         def apply(start: int) -> T:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy import pandas as pd
 
 from simulator.models.fit import Array, Fit
 
@@ -32,8 +33,6 @@ def numbers(values: ArrayLike) -> Array:
     try:
         return np.asarray(values, float)
     except TypeError:
-        import pandas as pd
-
         objects = np.asarray(values, object)
         return np.where(pd.isna(objects), np.nan, objects).astype(float)
 
@@ -42,8 +41,6 @@ def group_numbers(groups: ArrayLike) -> Array:
     """A number for each label, and NaN for a missing one."""
     if getattr(getattr(groups, "dtype", None), "kind", "O") in "biuf" and abs(found := numbers(groups)).max() < 2**53:
         return found
-    import pandas as pd
-
     labels = np.ma.asarray(groups, object).filled(np.nan) if np.ma.isMA(groups) else np.asarray(groups, object)
     codes = pd.factorize(labels.ravel())[0].reshape(labels.shape)
     return np.where(codes < 0, np.nan, codes)

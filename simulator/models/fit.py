@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 import numpy as np
+lazy from scipy.special import chdtrc, fdtrc, ndtr, stdtr
 
 Array = np.ndarray
 
@@ -62,7 +63,7 @@ class Fit:
     _failures: Array = field(repr=False)  # of each coefficient
     _satterthwaite: tuple[Array, Array] | None = field(default=None, repr=False)  # as in `kernels/multilevel.py`
 
-    def column(self, index: int) -> "Fit":
+    def column(self, index: int) -> Fit:
         """The fits with only one coefficient, so that `estimate`, `se`, `df` and `p_value` are (batch,)."""
         return replace(
             self,
@@ -91,8 +92,6 @@ class Fit:
     @property
     def p_value(self) -> Array:
         """The two-sided p-value of each coefficient's Wald test. For one that diverges it is 1, its limit."""
-        from scipy.special import ndtr, stdtr
-
         below = -abs(self.estimate / self.se)
         p_value = 2 * (stdtr(self.df, below) if np.isfinite(self.df).any() else ndtr(below))
         return np.where(self._failures == Failure.DIVERGES, 1.0, p_value)[()]
@@ -106,8 +105,6 @@ class Fit:
         Returns:
             The p-value of a joint Wald test, or of an F test where the coefficients have t distributions, (batch,).
         """
-        from scipy.special import chdtrc, fdtrc
-
         if self._is_one_column:
             raise ValueError("Call test on the whole fit, and not on one column of it.")
         chosen = np.atleast_1d(np.arange(self.estimate.shape[-1])[np.asarray(columns)])

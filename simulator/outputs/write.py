@@ -33,6 +33,7 @@ from simulator.store.index import Index
 from simulator.store.record import Record
 from simulator.store.view import build_view
 from simulator.validate.hooks import Hooks
+lazy from simulator.report.page import figure_name, report_files, retitled
 
 
 class Report(NamedTuple):
@@ -84,8 +85,6 @@ def retitle(folder: Folder, config: Config, document: Document) -> bool:
     record, files = replace(stored, config=document.data, changes=document.changes), {}
     is_new = any(stored.config.get(key) != record.config.get(key) for key in ("title", "description"))
     if is_new and "report.html" in stored.outputs:
-        from simulator.report.page import retitled
-
         files["report.html"] = retitled((folder.path / "report.html").read_bytes(), config, record)
     if is_new or stored.changes != record.changes:
         folder.amend(record, files)
@@ -143,8 +142,6 @@ def _write_report(
     outputs: Outputs, experiment: Experiment, record: Record, summary: Summary, reader: Reader, report: Report
 ) -> Record:
     """Write the page, figures and tables, and return the record with its figures and notes on those not drawn."""
-    from simulator.report.page import figure_name, report_files
-
     hooks, earlier = report
     layouts, stored = (
         figures_of(experiment, reader.catalog, summary.rows, summary.digest),

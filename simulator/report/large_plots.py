@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from simulator.errors import listing
 from simulator.measure import replicates
@@ -13,9 +14,6 @@ from simulator.report.layout import FIGURE_KINDS, MEASURE_SETTINGS, figure_kind
 from simulator.report.panel import Panels, literal
 from simulator.report.plots import Labels, draw_estimates, draw_references, quantity_of
 from simulator.values import grouped
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 LOOP_HEIGHT, TRACK_HEIGHT = 3.0, 0.38  # inches
 FEW_STEPS = 40  # with more, markers, dashes and intervals would hide the steps
@@ -28,7 +26,7 @@ BOX_REPLICATES = 10_000
     settings=(*MEASURE_SETTINGS, "dash"),
     height=lambda layout: LOOP_HEIGHT + TRACK_HEIGHT * len(layout.loops),
 )
-def nested_loop(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
+def nested_loop(panels: Panels, ax: Axes, rows: list[Row]) -> Labels:
     """Every condition in turn along x, with the factors' levels as steps underneath, all in the config's order."""
     layout = panels.layout
     loops = {name: list(dict.fromkeys(row.get(name) for row in layout.rows)) for name in layout.loops}
@@ -74,7 +72,7 @@ def _tracks(panels: Panels, ax: Any, loops: dict[str, list[Any]], steps: list[tu
     first_axis=lambda row: "method",
     settings=tuple(name for name in MEASURE_SETTINGS if name != "intervals"),
 )
-def box(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
+def box(panels: Panels, ax: Axes, rows: list[Row]) -> Labels:
     """A measure's spread over conditions, or an outcome's over replicates."""
     layout, name, place = panels.layout, panels.layout.roles["x"], panels.categories(ax, "x")
     width = 0.75 / (len(panels.levels("colour")) if "colour" in layout.roles else 1)

@@ -12,7 +12,7 @@ from simulator.values import grouped, is_number
 
 MAX_PANELS = 24
 MAX_COLOURS = 12
-MEASURE_SETTINGS = ("log", "reference", "free", "band", "intervals")
+MEASURE_SETTINGS: tuple[str, ...] = ("log", "reference", "free", "band", "intervals")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +32,7 @@ class FigureKind:
     pools_factors: bool = False  # it always does
     default_panels: int = 9  # the most that it gets in a default figure
     loops_factors: bool = False  # all factors go along x, in place of facets
-    height: Callable[["Layout"], float] | None = None  # of a panel, in inches
+    height: Callable[[Layout], float] | None = None  # of a panel, in inches
     settings: tuple[str, ...] = MEASURE_SETTINGS  # those that it takes besides the general ones
     draws_outcomes: bool = False  # `of` names an outcome, whose replicates it draws
     measure: str | None = None  # the one measure that it can draw

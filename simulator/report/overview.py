@@ -142,7 +142,7 @@ def _aligned(laid_out: Table) -> list[str]:
         gap = " " * (widths[column] - cell_len(cell))
         return cell + gap if column < laid_out.keys else gap + cell
 
-    return ["  ".join(map(padded, range(len(widths)), line)).rstrip() for line in lines]
+    return ["  ".join(map(padded, range(len(widths)), line, strict=False)).rstrip() for line in lines]
 
 
 def _shortened(label: str) -> str:

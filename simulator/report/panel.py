@@ -5,16 +5,17 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from matplotlib import colormaps, rcParams
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from simulator.measure.reader import Reader
 from simulator.measure.rows import Row
 from simulator.report.layout import Layout
 from simulator.report.words import Words, sentence
 from simulator.values import grouped, is_number
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 # Okabe and Ito's colours; markers, dashes and hatches carry the same distinction in greyscale.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777")
@@ -42,15 +43,11 @@ def literal(words: str, width: int = 200) -> str:
 
 def inches_of_text(figure: Any) -> Any:
     """A figure's width and height, as the inches that would hold as much text of 10 points."""
-    from matplotlib import rcParams
-
     return figure.get_size_inches() * (10 / rcParams["font.size"])
 
 
-def make_logarithmic(ax: "Axes", name: str) -> None:
+def make_logarithmic(ax: Axes, name: str) -> None:
     """Give an axis a logarithmic scale, with plain numbers."""
-    from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
-
     ax.set(**{f"{name}scale": "log"})
     axis = getattr(ax, f"{name}axis")
     low, high = axis.get_view_interval()
@@ -116,8 +113,6 @@ class Panels:
     def __init__(
         self, layout: Layout, words: Words, palette: Palette, reader: Reader, across: int, is_grey: bool
     ) -> None:
-        from matplotlib import rcParams
-
         self.is_grey, self.font_size = is_grey, rcParams["font.size"]
         self.layout, self.words, self.palette, self.reader, self.across = layout, words, palette, reader, across
         self.notes: dict[str, None] = {}
@@ -152,8 +147,6 @@ class Panels:
 
     def look(self, row: Row) -> Look:
         """The look of a row's series."""
-        from matplotlib import colormaps
-
         name = self.layout.roles.get("colour", "method")
         level, levels = self.layout.get(row, name), self._levels[name]
         label = literal(self.label(name, row), 40) if "colour" in self.layout.roles else ""
@@ -174,7 +167,7 @@ class Panels:
                 look.dash = self.levels("dash").index(level[1]) if dash else None
                 yield look, (index + 0.5) / len(levels) - 0.5, found[level]
 
-    def dash_key(self, ax: "Axes") -> None:
+    def dash_key(self, ax: Axes) -> None:
         """Put the levels of `dash` into the legend."""
         name = self.layout.roles["dash"]
         for number, level in enumerate(self.levels("dash")):
@@ -183,7 +176,7 @@ class Panels:
             style = look.points | {"marker": ""} if self.layout.kind.loops_factors else look.points
             ax.plot([], [], linestyle="" if self.layout.kind.name == "point" else look.dashes, **style)
 
-    def categories(self, ax: "Axes", role: str) -> dict[Any, int]:
+    def categories(self, ax: Axes, role: str) -> dict[Any, int]:
         """Put a column's levels on an axis at 0, 1, ..., and label as many as fit."""
         name, levels = self.layout.roles[role], self.levels(role)
         room = max(4, int(min(70, 11 * inches_of_text(ax.figure)[0])) // self.across) if role == "x" else 24
@@ -212,9 +205,7 @@ class Panels:
             found |= {"nominal": row.point} if row.kind.null == "point" else {"_null": row.kind.null}
         return {label: value for label, value in found.items() if is_number(value) and math.isfinite(value)}
 
-    def mark_unplottable(
-        self, ax: "Axes", at: list[float], values: list[float], look: Look, across: bool = False
-    ) -> Any:
+    def mark_unplottable(self, ax: Axes, at: list[float], values: list[float], look: Look, across: bool = False) -> Any:
         """Mark infinite and missing values on the panel's edge, and return the values with NaN in their place."""
         log = ("x" if across else "y") in self.layout.settings.log
         shown = [value if math.isfinite(value) and (value > 0 or not log) else math.nan for value in values]

@@ -7,9 +7,13 @@ against these kinds before a run, so matplotlib is imported only inside the func
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib import colormaps
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.colors import CenteredNorm, Normalize, to_rgba
+lazy from matplotlib.ticker import MaxNLocator
 
 from simulator.errors import listing
 from simulator.measure import ranking
@@ -19,9 +23,6 @@ from simulator.report.layout import MAX_PANELS, MEASURE_SETTINGS, Layout, figure
 from simulator.report.panel import COLOURS, REFERENCE, Look, Panels, inches_of_text, literal, make_logarithmic
 from simulator.report.words import number
 from simulator.values import grouped, is_number
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 Labels = tuple[str, str]
 INTERVALS = "Error bars are 95% Monte Carlo intervals; some may be too short to see."
@@ -35,7 +36,7 @@ def quantity_of(panels: Panels, rows: list[Row]) -> str:
 
 def draw_estimates(
     panels: Panels,
-    ax: "Axes",
+    ax: Axes,
     at: list[float],
     rows: list[Row],
     look: Look,
@@ -62,7 +63,7 @@ def _note_largest_error(panels: Panels) -> None:
 
 
 def draw_references(
-    panels: Panels, ax: "Axes", at: list[float], rows: list[Row], joined: bool, across: bool = False
+    panels: Panels, ax: Axes, at: list[float], rows: list[Row], joined: bool, across: bool = False
 ) -> None:
     """Draw the lines or marks that the rows are compared with."""
     found = [panels.references(row) for row in rows]
@@ -79,18 +80,18 @@ def draw_references(
 
 
 @figure_kind(axes=("x",), can_scatter=True, settings=(*MEASURE_SETTINGS, "dash"))
-def line(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
+def line(panels: Panels, ax: Axes, rows: list[Row]) -> Labels:
     """A measure along a factor, joined by lines."""
     return _along(panels, ax, rows, may_join=True)
 
 
 @figure_kind(axes=("x",), can_scatter=True, settings=(*MEASURE_SETTINGS, "dash"))
-def point(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
+def point(panels: Panels, ax: Axes, rows: list[Row]) -> Labels:
     """A measure at each level of a factor, with the series side by side."""
     return _along(panels, ax, rows, may_join=False)
 
 
-def _along(panels: Panels, ax: "Axes", rows: list[Row], may_join: bool) -> Labels:
+def _along(panels: Panels, ax: Axes, rows: list[Row], may_join: bool) -> Labels:
     """Draw each series along x, with its intervals and references. Where the layout pools factors, as a scatter."""
     layout, name = panels.layout, panels.layout.roles["x"]
     levels = [level for level in panels.levels("x") if level is not None]
@@ -135,9 +136,7 @@ def _follows_theory(panels: Panels, rows: list[Row]) -> bool:
     return all(panels.references(row).keys() - {"nominal", "_null"} for row in rows)
 
 
-def _number_axis(panels: Panels, ax: "Axes", levels: list[float]) -> None:
-    from matplotlib.ticker import MaxNLocator
-
+def _number_axis(panels: Panels, ax: Axes, levels: list[float]) -> None:
     if is_log := "x" in panels.layout.settings.log:
         make_logarithmic(ax, "x")
     if len(levels) <= 24 // panels.across and _spread_out(levels, is_log):
@@ -150,7 +149,7 @@ def _number_axis(panels: Panels, ax: "Axes", levels: list[float]) -> None:
 @figure_kind(
     measure="crossing", has_colours=False, has_own_x=True, settings=("free", "intervals"), default_panels=MAX_PANELS
 )
-def curve(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
+def curve(panels: Panels, ax: Axes, rows: list[Row]) -> Labels:
     """The levels that a crossing was found from, with its target and its interval."""
     [row] = rows
     points, look, found = points_of(row), panels.look(row), row.estimate
@@ -180,7 +179,7 @@ def _spread_out(levels: list[float], log: bool) -> bool:
     first_axis=lambda row: "point" if row.kind.counts_values else None,
     settings=(*MEASURE_SETTINGS, "mark"),
 )
-def bar(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
+def bar(panels: Panels, ax: Axes, rows: list[Row]) -> Labels:
     """A measure as bars. Those of a frequency have its values along x."""
     name, place = panels.layout.roles["x"], panels.categories(ax, "x")
     width = 0.8 / (len(panels.levels("colour")) if "colour" in panels.layout.roles else 1)
@@ -197,7 +196,7 @@ def bar(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     return panels.words.axis(name, rows[0]), "share of replicates" if share else quantity_of(panels, rows)
 
 
-def _mark_level(panels: Panels, ax: "Axes", mark: float | str, row: Row, place: dict[Any, int]) -> None:
+def _mark_level(panels: Panels, ax: Axes, mark: float | str, row: Row, place: dict[Any, int]) -> None:
     level: Any = mark
     label = "_mark"
     if isinstance(mark, str):
@@ -217,7 +216,7 @@ def _mark_level(panels: Panels, ax: "Axes", mark: float | str, row: Row, place: 
     first_axis=lambda row: "method",
     height=lambda layout: 0.5 + 0.32 * min(25, len(layout.levels(layout.roles["y"]))),
 )
-def lollipop(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
+def lollipop(panels: Panels, ax: Axes, rows: list[Row]) -> Labels:
     """A measure for each method, with a stem from its reference."""
     name, place = panels.layout.roles["y"], panels.categories(ax, "y")
     ax.set_ylim(len(place) - 0.5, -0.5)
@@ -234,7 +233,7 @@ def lollipop(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     return quantity_of(panels, rows), "" if name == "method" else panels.words.axis(name, rows[0])
 
 
-def _grid(panels: Panels, ax: "Axes") -> tuple[Callable[[Row], tuple[int, int]], tuple[int, int], Labels]:
+def _grid(panels: Panels, ax: Axes) -> tuple[Callable[[Row], tuple[int, int]], tuple[int, int], Labels]:
     layout, across, up = panels.layout, panels.categories(ax, "x"), panels.categories(ax, "y")
     x, y = layout.roles["x"], layout.roles["y"]
     labels = "" if x == "method" else panels.words.axis(x, layout.rows[0]), panels.words.axis(y, layout.rows[0])
@@ -246,11 +245,8 @@ def _grid_height(layout: Layout) -> float:
 
 
 @figure_kind(axes=("x", "y"), has_colours=False, settings=("free",), value_axis="x", log_axes="", height=_grid_height)
-def heatmap(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
+def heatmap(panels: Panels, ax: Axes, rows: list[Row]) -> Labels:
     """A measure over two factors."""
-    from matplotlib import colormaps
-    from matplotlib.colors import CenteredNorm, Normalize
-
     position, shape, labels = _grid(panels, ax)
     like = [row for row in panels.layout.rows if (row.measure, row.outcome) == (rows[0].measure, rows[0].outcome)]
     like = rows if panels.layout.is_free else like
@@ -290,10 +286,8 @@ def _without_a_goal(rows: list[Row]) -> str | None:
 
 
 @figure_kind(axes=("x", "y"), colours_methods=True, settings=(), value_axis="x", log_axes="", objection=_without_a_goal)
-def winner(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
+def winner(panels: Panels, ax: Axes, rows: list[Row]) -> Labels:
     """The best method over two factors."""
-    from matplotlib.colors import to_rgba
-
     position, shape, labels = _grid(panels, ax)
     colours, wins, draws = np.zeros((*shape, 4)), [], []
     for (y, x), rivals in grouped(rows, position).items():

@@ -1,18 +1,16 @@
 """The kinds of figure that show raw replicates. They are added as those of plots.py are."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from simulator.measure import replicates
 from simulator.measure.rows import Row
 from simulator.report.layout import figure_kind
 from simulator.report.panel import REFERENCE, Panels, literal
 from simulator.report.plots import Labels
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 outcome_figure = partial(
     figure_kind, draws_outcomes=True, value_axis="x", settings=("log", "reference", "free", "band")
@@ -28,14 +26,14 @@ def _first(panels: Panels, row: Row, most: int) -> replicates.Shown:
     return shown
 
 
-def _say_hidden(panels: Panels, ax: "Axes", hidden: int, edge: str) -> None:
+def _say_hidden(panels: Panels, ax: Axes, hidden: int, edge: str) -> None:
     if hidden:
         box, y = {"facecolor": "white", "edgecolor": "none", "pad": 1}, 0.98 if edge == "top" else 0.02
         ax.text(0.99, y, f"{hidden:,} not shown", transform=ax.transAxes, ha="right", va=edge, size=8.5, bbox=box)
         panels.notes["Values that are missing, infinite or beyond the axis are counted in the corner."] = None
 
 
-def _distributions(panels: Panels, ax: "Axes", rows: list[Row], most: int) -> tuple[list[tuple[Any, Any]], int]:
+def _distributions(panels: Panels, ax: Axes, rows: list[Row], most: int) -> tuple[list[tuple[Any, Any]], int]:
     """The values and the style of each series that has any, and how many values cannot be drawn."""
     series = list(panels.series(rows))
     found, hidden = [], 0
@@ -55,7 +53,7 @@ def _outcome(panels: Panels, rows: list[Row]) -> str:
 
 
 @outcome_figure(has_own_x=True)
-def histogram(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
+def histogram(panels: Panels, ax: Axes, rows: list[Row]) -> Labels:
     """The distribution of an outcome, in bins."""
     series, hidden = _distributions(panels, ax, rows, 50_000)
     every = np.concatenate([np.empty(0), *(values for values, _ in series)])
@@ -70,7 +68,7 @@ def histogram(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
 
 
 @outcome_figure()
-def ecdf(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
+def ecdf(panels: Panels, ax: Axes, rows: list[Row]) -> Labels:
     """The cumulative distribution of an outcome."""
     series, hidden = _distributions(panels, ax, rows, 10_000)
     for values, style in series:
@@ -79,7 +77,7 @@ def ecdf(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
     return _outcome(panels, rows), "cumulative share"
 
 
-def _pairs(panels: Panels, ax: "Axes", row: Row) -> tuple[np.ndarray, np.ndarray, str, dict[str, Any]]:
+def _pairs(panels: Panels, ax: Axes, row: Row) -> tuple[np.ndarray, np.ndarray, str, dict[str, Any]]:
     """A method's values and its rival's, the rival's name, and the style of the points."""
     assert row.rival
     shown = _first(panels, row, 2000)
@@ -90,7 +88,7 @@ def _pairs(panels: Panels, ax: "Axes", row: Row) -> tuple[np.ndarray, np.ndarray
 
 
 @outcome_figure(has_colours=False, settings=("versus", "log", "free"))
-def scatter(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
+def scatter(panels: Panels, ax: Axes, rows: list[Row]) -> Labels:
     """An outcome of one method against that of another."""
     row, outcome = rows[0], panels.words(rows[0].outcome)
     values, other, rival, style = _pairs(panels, ax, row)
@@ -102,7 +100,7 @@ def scatter(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
 
 
 @outcome_figure(has_colours=False, settings=("versus", "free"))
-def bland_altman(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
+def bland_altman(panels: Panels, ax: Axes, rows: list[Row]) -> Labels:
     """The difference between two methods against their average."""
     values, other, rival, style = _pairs(panels, ax, rows[0])
     ax.plot((values + other) / 2, values - other, **style)
@@ -115,7 +113,7 @@ def bland_altman(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
 
 
 @figure_kind(name="zip", measure="coverage", has_colours=False, settings=("free",), value_axis="x", has_own_x=True)
-def zip_plot(panels: Panels, ax: "Axes", rows: list[Row]) -> Labels:
+def zip_plot(panels: Panels, ax: Axes, rows: list[Row]) -> Labels:
     """Intervals less the truth, ranked by how far they are from holding it."""
     shown, level = _first(panels, rows[0], 5000), float(rows[0].point or 0)
     lower, upper, centile = replicates.ranked_intervals(shown.inputs, level)

@@ -144,7 +144,9 @@ def table(
     marks = marks if settings.marks else {}
     columns = grouped(rows, lambda row: tuple(keys.level(row, name) for name in across))
     first_seen = [list(dict.fromkeys(levels)) for levels in zip(*columns, strict=True)]
-    columns = dict(sorted(columns.items(), key=lambda column: list(map(list.index, first_seen, column[0]))))
+    columns = dict(
+        sorted(columns.items(), key=lambda column: list(map(list.index, first_seen, column[0], strict=False)))
+    )
     signs, footnotes = _footnotes(rows, most_remarks)
     position = {row: i for i, alike in enumerate(columns.values()) for row in alike}
     has_exact = len(columns) == 1 and any(row.exact is not None for row in rows)

@@ -75,7 +75,7 @@ def _ranks(values: np.ndarray) -> np.ndarray:
 def _groups_differ(groups: np.ndarray, ranks: np.ndarray) -> bool:
     """Kruskal and Wallis' test, with Laurent and Massart's bound on the tail of χ²."""
     sizes = np.bincount(groups)
-    df = np.count_nonzero(sizes) - 1
+    df = int(np.count_nonzero(sizes)) - 1
     commonest = np.bincount((2 * ranks + len(ranks)).astype(int)).max(initial=0)
     if len(ranks) - commonest < max(100, df):  # rare values are far from χ²
         return False

@@ -66,7 +66,7 @@ class Cluster(Pool):
             logger.setLevel(logging.CRITICAL)  # a lost scheduler gets one message of ours, not Dask's tracebacks
         try:
             self.client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             self._closing.close()
             cure = "Check that `dask scheduler` is running, and give the address that it prints."
             raise RunError(f"No Dask scheduler answers at {address}. {cure}") from None
@@ -122,7 +122,7 @@ class Cluster(Pool):
             result = pickle.loads(future.result())
         except KilledWorker:
             return Stopped("memory")
-        except (CancelledError, OSError):
+        except CancelledError, OSError:
             raise Unfinished("The Dask scheduler was lost. Run again to resume, on a cluster or locally.") from None
         except (ImportError, AttributeError) as error:
             raise RunError(f"A Dask worker lacks a library ({error}). Install simulator on every worker.") from None

@@ -58,7 +58,7 @@ class Dispatcher:
             for number, alike in grouped(cells, lambda cell: cell.condition).items()
         ]
 
-    def results(self, tasks: Iterable[Task]) -> Generator[tuple[Task, Any], None, None]:
+    def results(self, tasks: Iterable[Task]) -> Generator[tuple[Task, Any]]:
         """Each task with its result, or Stopped, as they end."""
         with closing(self.pool.results(map(self._with_lessons, tasks))) as found:
             for task, result in found:

@@ -9,6 +9,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+lazy from rich import progress
+lazy from rich.console import Console
+
 from simulator.plan.cells import Cell
 from simulator.values import duration, text
 
@@ -74,9 +77,6 @@ class Log:
 
         bar = None
         if not self.quiet and sys.stderr.isatty():
-            from rich import progress
-            from rich.console import Console
-
             columns = (progress.BarColumn(20), progress.TaskProgressColumn(), "{task.description}")
             bar = progress.Progress(*columns, console=Console(stderr=True, soft_wrap=True), transient=True)
             task = bar.add_task("starting", total=total)

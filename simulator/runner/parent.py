@@ -34,7 +34,7 @@ def main(address: str, owner: int, libraries: list[str]) -> NoReturn:
     while True:
         try:
             run = connection.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             os._exit(0)
         if not may_fork or supervisor.count_threads() > 1:
             supervisor.supervise(connection, run, "spawn", loads_study=False)

@@ -57,7 +57,7 @@ class Pool(joblib.ParallelBackendBase):
         """Whether further tasks should wait for a new call of `results`."""
         return not (self._workers and self._workers.is_listening)
 
-    def results(self, tasks: Iterable[Task]) -> Generator[tuple[Task, Any], None, None]:
+    def results(self, tasks: Iterable[Task]) -> Generator[tuple[Task, Any]]:
         """Each task with its result, or Stopped, as they end. The next task is asked for only when there is room."""
         parallel = joblib.Parallel(
             n_jobs=-1, backend=self, batch_size=1, pre_dispatch=self.capacity(), return_as="generator_unordered"

@@ -44,7 +44,7 @@ class Launch(NamedTuple):
     variables: dict[str, str]
 
     @classmethod
-    def here(cls) -> "Launch":
+    def here(cls) -> Launch:
         """Those of this process. Take them before a study is loaded, since its libraries may change them."""
         path = [str(entry) for entry in sys.path]
         installed = [
@@ -84,7 +84,7 @@ class Parent:
                 raise Unfinished(f"Workers could not start (status {self._process.returncode}). Is memory short?")
             try:
                 self._connection = Client(self._address, authkey=self._key)
-            except (OSError, EOFError):
+            except OSError, EOFError:
                 time.sleep(0.005)
         return self._connection
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, zip_longest
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from simulator.runner.tasks import processor
 from simulator.runner.work import Work
 from simulator.store.index import Index, Span
 
-T = TypeVar("T")
 FEW, MANY = 8, 256  # replicates of each method: a few, and more where they are only a small share of those stored
 SHARE = 1 / 200
 SEARCHED, OUTCOMES = 4096, 8  # the replicates and the outcomes of a cell that are searched for unusual values
@@ -54,7 +52,7 @@ def sample(plan: Plan, index: Index, cells: list[Cell], seconds: float, is_new: 
     return found
 
 
-def _in_turn(groups: Iterable[Iterable[T]]) -> Iterator[T]:
+def _in_turn[T](groups: Iterable[Iterable[T]]) -> Iterator[T]:
     """The first of each group, then the second of each, and so on."""
     return filter(None, chain.from_iterable(zip_longest(*groups)))
 

@@ -65,10 +65,10 @@ class Source(NamedTuple):
 class Session:
     """The loaded study. A process has one, which its forks inherit."""
 
-    current: "Session"
+    current: Session
 
     @classmethod
-    def open(cls, source: Source, folder: str) -> "Session":
+    def open(cls, source: Source, folder: str) -> Session:
         """This process's session. `folder` is the run's temporary one."""
         if not hasattr(cls, "current"):
             cls.current = cls(source, Path(folder))

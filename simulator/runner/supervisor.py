@@ -54,7 +54,7 @@ def supervise(connection: Connection, run: Run, start_method: str, loads_study: 
         worker.kill()
 
 
-def _free_worker(workers: list["Worker"], request: Request, run: Run, start_method: str) -> "Worker":
+def _free_worker(workers: list[Worker], request: Request, run: Run, start_method: str) -> Worker:
     idle = next((worker for worker in workers if not worker.request), None)
     if idle and not request.needs_fresh_worker:
         return idle

@@ -62,14 +62,14 @@ class Lessons:
     warm_up: float = 0.0  # the seconds that a first call may take besides the timeout
     longest: dict[str, float] = field(default_factory=dict)  # seconds for a replicate, by the key of data or a cell
 
-    def add(self, other: "Lessons") -> None:
+    def add(self, other: Lessons) -> None:
         """Take in what another has learnt."""
         self.generators = self.generators | other.generators
         self.changes_prepared |= other.changes_prepared
         self.warm_up = max(self.warm_up, other.warm_up)
         self.longest |= {key: max(seconds, self.longest.get(key, 0)) for key, seconds in other.longest.items()}
 
-    def about(self, works: list[Work]) -> "Lessons":
+    def about(self, works: list[Work]) -> Lessons:
         """The part that concerns some works."""
         longest = {key: self.longest[key] for work in works for key in work.keys if key in self.longest}
         return Lessons(self.generators, self.changes_prepared, self.warm_up, longest)

@@ -52,7 +52,7 @@ class Folder:
             fields = from_json((self.path / "run.json").read_bytes())
             if fields["format"] <= FORMAT:
                 return Record.from_fields(fields)
-        except (OSError, ValueError, KeyError, TypeError):
+        except OSError, ValueError, KeyError, TypeError:
             return None
         message = f"{self.shown} holds results in format {fields['format']}, and this release reads formats up to"
         raise InputError(f"{message} {FORMAT}. Upgrade simulator to open them.")
@@ -82,7 +82,7 @@ class Folder:
         """The cells of the last run."""
         try:
             return [Cell(**cell) for cell in from_json((self.path / CELLS).read_bytes())]
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             raise RunError(f"{self.shown / CELLS} is missing or damaged. Run the config again to repair it.") from None
 
     def shelves(self, name: str) -> list[str]:

@@ -60,7 +60,7 @@ class Span(NamedTuple):
     largest_block: int
     cost: Cost
 
-    def clip(self, start: int, stop: int) -> "Span":
+    def clip(self, start: int, stop: int) -> Span:
         """The replicates of the span that lie in a range."""
         start, stop = max(start, self.start), min(stop, self.stop)
         if (start, stop) == (self.start, self.stop):
@@ -216,7 +216,7 @@ def _open(path: Path, verify: bool) -> tuple[Part, list[tuple[str, Span]]] | Non
         return None
     try:
         return _describe(path)
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return None
 
 

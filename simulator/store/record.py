@@ -60,7 +60,7 @@ class Record:
     outputs: dict[str, str] = field(default_factory=dict)  # the checksum of each
 
     @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> "Record":
+    def from_fields(cls, fields: dict[str, Any]) -> Record:
         """The record that a run.json of any known format holds."""
         known = {name: value for name, value in fields.items() if name in cls.__dataclass_fields__}
         known["study"] = StudyDescription(**known["study"])

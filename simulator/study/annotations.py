@@ -2,7 +2,6 @@
 
 import collections.abc
 import inspect
-import types
 import typing
 from pathlib import PurePath
 from typing import Any
@@ -14,7 +13,6 @@ from simulator.config.rules import wanted
 from simulator.values import is_number
 
 _LISTS = (list, tuple, collections.abc.Sequence, np.ndarray)
-_UNIONS = (typing.Union, types.UnionType)
 _CONCRETE: dict[type, type] = {np.integer: np.int64, np.signedinteger: np.int64, np.unsignedinteger: np.uint64}
 _CONCRETE |= {np.inexact: np.float64, np.complexfloating: np.complex128}
 _PYTHON_TYPES = {np.floating: float, np.integer: int, np.bool_: bool, np.number: float}
@@ -51,7 +49,7 @@ def _alternatives(annotation: Any) -> list[Any]:
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is typing.Annotated:
         return _alternatives(arguments[0])
-    if origin in _UNIONS:
+    if origin is typing.Union:
         return [kind for argument in arguments for kind in _alternatives(argument)]
     if hasattr(origin or annotation, "__value__"):
         value = (origin or annotation).__value__
@@ -73,12 +71,14 @@ def _adapter(annotation: Any) -> TypeAdapter[Any] | None:
 def _in_python_types(annotation: Any) -> Any:
     """An annotation with Python's number types in place of NumPy's."""
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if isinstance(annotation, typing.TypeAliasType):
+        return _in_python_types(annotation.__value__)
     for numpy_type, python_type in _PYTHON_TYPES.items():
         if isinstance(origin or annotation, type) and issubclass(origin or annotation, numpy_type):
             return python_type
     if origin is typing.Annotated:
         return typing.Annotated[(_in_python_types(arguments[0]), *arguments[1:])]
-    if origin in _UNIONS:
+    if origin is typing.Union:
         return typing.Union[tuple(map(_in_python_types, arguments))]  # noqa: UP007
     if origin in (list, tuple, dict, collections.abc.Sequence) and arguments:
         return origin[tuple(map(_in_python_types, arguments))]
@@ -103,7 +103,7 @@ def _with_meaning_of(level: Any, converted: Any) -> Any:
     if isinstance(level, np.ndarray):
         return level
     if isinstance(level, list) and type(converted) in (list, tuple):
-        return type(converted)(map(_with_meaning_of, level, converted))
+        return type(converted)(map(_with_meaning_of, level, converted, strict=False))
     if isinstance(level, dict) and type(converted) is dict:
         pairs = zip(level.values(), converted.items(), strict=False)
         return {key: _with_meaning_of(given, item) for given, (key, item) in pairs}

@@ -39,7 +39,7 @@ class Code:
     libraries: list[str] = field(default_factory=list)  # the modules that may be imported before any of it runs
 
     @classmethod
-    def of_files(cls, paths: list[Path]) -> "Code":
+    def of_files(cls, paths: list[Path]) -> Code:
         """The snapshot of a study's files, the later extending the earlier. Modules are added as they are imported."""
         files, folder = [SourceFile(str(path), path.read_bytes()) for path in paths], paths[-1].parent
         if len(files) == 1:
@@ -56,7 +56,7 @@ class Code:
         more_folders = [str(path.parent) for path in reversed(paths[:-1])]
         return cls(str(folder), sources, more_folders=more_folders)._with_libraries(files[0])
 
-    def _with_libraries(self, file: SourceFile) -> "Code":
+    def _with_libraries(self, file: SourceFile) -> Code:
         """Note the libraries that a module begins with, going on into the first of the user's own modules.
 
         Any other statement ends them, since it may set something that a library reads when it is imported.
@@ -168,7 +168,8 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             return None if path else self._compiled_beside_the_study(name)
         origin = Path(self.code.sources[name].path)
         folders = [str(origin.parent)] if origin.stem == "__init__" else None
-        return importlib.util.spec_from_file_location(name, origin, loader=self, submodule_search_locations=folders)
+        loader: Any = self  # the stubs ask for load_module, which Python no longer has
+        return importlib.util.spec_from_file_location(name, origin, loader=loader, submodule_search_locations=folders)
 
     def _compiled_beside_the_study(self, name: str) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, [self.code.folder])

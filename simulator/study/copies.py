@@ -72,7 +72,7 @@ class CachedWork:
     A value is shared only if the object is unchanged, and computing it did not change the object, draw or warn.
     """
 
-    current: "CachedWork | None" = None
+    current: CachedWork | None = None
 
     def __init__(self, data: Copies, generators: Generators) -> None:
         self._uncopied, self._generators = data.uncopied or {}, generators

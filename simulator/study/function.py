@@ -2,9 +2,9 @@
 
 import functools
 import inspect
-import sys
 import types
 import typing
+from annotationlib import Format
 from collections.abc import Callable
 from typing import Any
 
@@ -49,12 +49,9 @@ class Function:
 
 
 def _signature(function: Callable[..., Any]) -> inspect.Signature:
-    options: dict[str, Any] = {"follow_wrapped": not isinstance(function, functools.partial)}
-    if sys.version_info >= (3, 14):  # annotations are evaluated only now, and may name what was never imported
-        from annotationlib import Format
-
-        options["annotation_format"] = Format.FORWARDREF
-    return inspect.signature(function, **options)
+    """A signature whose annotations may name what was never imported."""
+    is_partial = isinstance(function, functools.partial)
+    return inspect.signature(function, follow_wrapped=not is_partial, annotation_format=Format.FORWARDREF)
 
 
 def first_paragraph(docstring: str | None) -> str:

@@ -8,14 +8,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy from importlib import metadata
+lazy from importlib.metadata import Distribution
 
 from simulator import __version__
 from simulator.errors import PACKAGED_STUDIES
 from simulator.values import digest
-
-if TYPE_CHECKING:
-    from importlib.metadata import Distribution
 
 STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 LIBRARY_FOLDERS = ("site-packages", "dist-packages")
@@ -82,8 +81,6 @@ class Versions:
 
     def _distributions(self, library: str) -> list[str]:
         """The names of what provides a library. One of its own name may be a mere placeholder, as `sklearn` is."""
-        from importlib import metadata
-
         with suppress(metadata.PackageNotFoundError):
             if library == "simulator" or _lists(metadata.distribution(library).read_text("RECORD") or "", library):
                 return [library]
@@ -91,8 +88,6 @@ class Versions:
 
     def _look_up(self, name: str) -> tuple[dict[str, str], list[str]]:
         """The version of a distribution, if it is installed, and the names of its requirements."""
-        from importlib import metadata
-
         if name == "simulator":
             return {name: __version__}, ["scipy"]
         try:
@@ -106,12 +101,10 @@ class Versions:
 
     @functools.cached_property
     def _providers(self) -> Any:
-        from importlib import metadata
-
         return metadata.packages_distributions()
 
 
-def _build(distribution: "Distribution") -> str:
+def _build(distribution: Distribution) -> str:
     """A hash of the files of a library that was installed from a folder or a URL, whose version may never change."""
     if distribution.read_text("direct_url.json") is None or "conda" in (distribution.read_text("INSTALLER") or ""):
         return ""

@@ -16,7 +16,7 @@ import numpy as np
 
 from simulator.study.code import MAIN, Code, import_libraries, modules_restored
 from simulator.study.generators import GLOBAL, Generators, held_generators, restored
-from simulator.study.objects import is_array, named_objects
+from simulator.study.objects import is_array, named_objects, resolve_lazy_import
 
 NUMPY_ERRORS: Any = {"divide": "warn", "over": "warn", "under": "ignore", "invalid": "warn"}  # its defaults
 
@@ -77,12 +77,23 @@ def load(code: Code, seed: int) -> Loaded:
         generators.seed(f"{seed} import")
         seeded = generators.state_in_use()
         names = pickle.loads(code.pickled) if code.pickled else vars(importlib.import_module(MAIN))
+        _resolve_lazy_imports(code)
         variables = {name: value for name, value in os.environ.items() if before.get(name) != value}
         settings = Settings(
             np.geterr(), list(warnings.filters), variables, None if os.getcwd() == start else os.getcwd()
         )
     _set_variables({name: before.get(name) for name in variables})
     return Loaded(names, settings, has_drawn=generators.state_in_use() != seeded)
+
+
+def _resolve_lazy_imports(code: Code) -> None:
+    """Make the lazy imports of the study's modules, so that their functions and generators can be found."""
+    done: set[str] = set()
+    while waiting := [name for name in code.sources if name in sys.modules and name not in done]:
+        done.update(waiting)
+        for namespace in [vars(sys.modules[name]) for name in waiting]:
+            for name in list(namespace):
+                resolve_lazy_import(namespace, name)
 
 
 @contextmanager

@@ -22,7 +22,7 @@ from simulator.study.code import Code
 from simulator.study.fingerprint import CALLED_WORD, Fingerprint
 from simulator.study.generators import GLOBAL
 from simulator.study.libraries import is_users, is_users_module
-from simulator.study.objects import GENERATORS
+from simulator.study.objects import GENERATORS, resolve_lazy_import
 from simulator.values import digest
 
 _ATOMS = (type(None), bool, int, float, complex, str, bytes)
@@ -111,7 +111,9 @@ class LiveFingerprinter:
             return [home, name, *(_closure(value) if "<locals>" in name else [])]
         self.modules.add(home)
         if isinstance(value, ModuleType):
-            return [{key: item for key, item in sorted(vars(value).items()) if not key.startswith("__")}]
+            return [
+                {key: resolve_lazy_import(vars(value), key) for key in sorted(vars(value)) if not key.startswith("__")}
+            ]
         if isinstance(value, type):
             body = {key: item for key, item in vars(value).items() if not _NOT_BEHAVIOUR.fullmatch(key)}
             return [name, *value.__bases__, body]
@@ -120,11 +122,11 @@ class LiveFingerprinter:
             members.append(value.__annotations__)
         for instruction in _instructions(value.__code__):
             if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-                members.append(value.__globals__.get(instruction.argval))
+                members.append(resolve_lazy_import(value.__globals__, instruction.argval))
             elif isinstance(instruction.argval, str) and instruction.opname == "LOAD_CONST":
                 for word in CALLED_WORD.findall(instruction.argval):
                     if word in value.__globals__:
-                        members.append(value.__globals__[word])
+                        members.append(resolve_lazy_import(value.__globals__, word))
                         self._named_in_text.append((value, word))
             elif instruction.opname == "IMPORT_NAME" and instruction.argval:
                 members += self._imported(instruction.argval.partition(".")[0], found)

@@ -6,16 +6,15 @@ import pickle
 import random
 from collections import deque
 from collections.abc import Callable, Container, Iterator, Mapping
+from contextlib import suppress
 from itertools import islice
-from types import CodeType, FunctionType, ModuleType, SimpleNamespace
-from typing import Any, TypeVar
+from types import CodeType, FunctionType, LazyImportType, ModuleType, SimpleNamespace
+from typing import Any
 
 import numpy as np
 from xxhash import xxh3_128
 
 from simulator.study.libraries import is_users, is_users_module
-
-T = TypeVar("T")
 
 ATOMS = {int, float, str, bool, type(None), bytes, complex, np.float64, np.int64, np.bool_}
 GENERATORS = (np.random.BitGenerator, np.random.RandomState, np.random.SeedSequence, random.Random)
@@ -24,7 +23,7 @@ MAX_OBJECTS = 200_000  # that are looked at, the outermost first
 _CODE = (type, ModuleType, FunctionType, CodeType)
 
 
-def per_class(function: Callable[[type], T]) -> Callable[[type], T]:
+def per_class[T](function: Callable[[type], T]) -> Callable[[type], T]:
     """Remember what a function gives for each class."""
     remembering: Any = functools.lru_cache(maxsize=4096)(function)
     return remembering
@@ -123,7 +122,7 @@ def checksum(value: Any, skipped: Container[int] = ()) -> int | None:
     hasher = _Hasher(skipped)
     try:
         hasher.dump(value)
-    except (RecursionError, pickle.PicklingError):
+    except RecursionError, pickle.PicklingError:
         return None
     return hasher.hashed.intdigest()
 
@@ -153,3 +152,11 @@ class _Hasher(pickle.Pickler):
         if isinstance(reduced, str):
             return tuple, (reduced,)
         return (tuple, (kind, reduced[1]), *reduced[2:5])
+
+
+def resolve_lazy_import(namespace: dict[str, Any], name: str) -> Any:
+    """What a name stands for, or None. A `lazy import` is made now, or else left to fail where it is used."""
+    if type(value := namespace.get(name)) is LazyImportType:
+        with suppress(Exception):
+            namespace[name] = value.resolve()
+    return namespace.get(name)

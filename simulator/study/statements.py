@@ -42,7 +42,7 @@ def statements(module: str, package: str, content: bytes) -> list[Statement]:
     """The statements that run when the module is imported. `package` resolves its relative imports."""
     try:
         return [_describe(node, module, package) for node in _split(ast.parse(content).body)]
-    except (SyntaxError, ValueError, RecursionError):
+    except SyntaxError, ValueError, RecursionError:
         return [Statement(module, repr(content), (1, content.count(b"\n") + 1), uses={"globals"})]
 
 
@@ -109,7 +109,7 @@ def _note(statement: Statement, node: ast.AST, package: str) -> None:
         )
     elif isinstance(node, ast.Attribute):
         statement.attributes.add(node.attr)
-    elif isinstance(node, ast.comprehension):  # from Python 3.12, `symtable` lets its names hide the same globals
+    elif isinstance(node, ast.comprehension):  # `symtable` lets its names hide the same globals
         statement.uses.update(inner.id for inner in ast.walk(node.target) if isinstance(inner, ast.Name))
     elif isinstance(node, ast.Import):
         statement.imports += [Import(alias.name, None) for alias in node.names]

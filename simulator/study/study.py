@@ -95,7 +95,7 @@ class Study:
 def _has_signature(study: Study, name: str) -> bool:
     try:
         study.function(name)
-    except (TypeError, ValueError):  # a type alias, for one, is callable
+    except TypeError, ValueError:  # a type alias, for one, is callable
         return False
     return True
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow.parquet as pq
+lazy import pandas as pd
+lazy from python_calamine import CalamineWorkbook, CellError
 
 from simulator.tabular.r_files import read_r
 
@@ -33,8 +35,6 @@ def _parquet(path: Path) -> tuple[list[str], list[list[Any]]]:
 
 
 def _stata(path: Path) -> tuple[list[str], list[list[Any]]]:
-    import pandas as pd
-
     try:
         return frame_columns(pd.read_stata(path))
     except ValueError:  # two codes have one label
@@ -43,8 +43,6 @@ def _stata(path: Path) -> tuple[list[str], list[list[Any]]]:
 
 def sheets(path: Path) -> dict[str, list[list[Any]]]:
     """The rows of each sheet of a spreadsheet. An error is its text, such as #REF!, and merged rows repeat a value."""
-    from python_calamine import CalamineWorkbook, CellError
-
     book, found = CalamineWorkbook.from_path(str(path)), {}
     for name in book.sheet_names:
         sheet = book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")

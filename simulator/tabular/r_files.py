@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy import rdata
 
 from simulator.errors import InputError, listing
 
@@ -20,13 +21,11 @@ class Frame(dict[str, Any]):
 
 def read_r(path: Path) -> tuple[list[str], list[list[Any]]]:
     """The names and the columns of the one data frame in a file."""
-    import rdata
-
     read = rdata.read_rds if path.suffix.lower() == ".rds" else rdata.read_rda
     try:
         with warnings.catch_warnings(action="ignore"):  # of classes such as tibble, which are read as data frames
             found = read(path, constructor_dict=_CONSTRUCTORS)
-    except (NotImplementedError, AssertionError, AttributeError, ValueError, TypeError):
+    except NotImplementedError, AssertionError, AttributeError, ValueError, TypeError:
         raise InputError(f"{path} holds more than plain data. Save just the data frame. {SIMDESIGN_CURE}") from None
     if isinstance(found, Frame) or not isinstance(found, Mapping):
         found = {"": found}

@@ -86,7 +86,7 @@ def _readable(path: Path) -> Iterator[None]:
         yield
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8, or as Parquet.") from None
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:
         raise InputError(f"{path} cannot be read as a table: {str(error) or type(error).__name__}") from None

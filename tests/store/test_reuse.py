@@ -1,7 +1,6 @@
 """After any edit a run computes only what is missing, and ends equal to a clean run."""
 
 import random
-import sys
 
 import pytest
 
@@ -210,14 +209,32 @@ def test_annotations_for_type_checkers_and_moved_classes_change_nothing(lab):
         @dataclass
         class Data:
             x: float
-        def generate(rng: QGeneratorQ, n: int, scale: QDecimal | NoneQ = None) -> Data:
+        def generate(rng: Generator, n: int, scale: Decimal | None = None) -> Data:
             return Data(rng.normal(size=n).sum())
         def mean(data: Data):
             return {"x": data.x}
-    """.replace("Q", "" if sys.version_info >= (3, 14) else "'")
+    """
     )
     lab.run(design={"n": 3, "scale": 2})
     stored = lab.parts()
     lab.edit("@dataclass", "# A comment.\n@dataclass")
     lab.run()
     assert lab.parts() == stored
+
+
+def test_lazy_imports_give_methods_and_generators_and_their_edits_are_noticed(lab):
+    lab.study(
+        """
+        lazy import not_installed
+        lazy from helper import draw, mean
+        type Size = float
+        def generate(n: Size):
+            return draw() + n / 2
+        """
+    )
+    helper = "lazy import numpy as np\nrng = np.random.default_rng()\ndraw = lambda: rng.normal()\n"
+    lab.study(helper + "def mean(data): return {'x': data * 1}", name="helper.py")
+    assert lab.run().record["noisy"] == {}
+    lab.edit("* 1", "* 1.001", name="helper.py")
+    lab.run()
+    lab.assert_clean()
