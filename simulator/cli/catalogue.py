@@ -1,7 +1,6 @@
 """`simulator list` and `simulator new`."""
 
 import ast
-import inspect
 import re
 import textwrap
 from collections.abc import Iterator
@@ -56,7 +55,7 @@ def _describe(study: Study) -> Iterator[str]:
     makers = [hook for hook in (study.hook("prepare"), study.hook("generate")) if hook]
     yield wrapped("factors: " + ", ".join(dict.fromkeys(p for maker in makers for p in parameters(maker))))
     for function in study.offered():
-        first = next(iter(inspect.signature(study.names[function]).parameters), "")
+        first = next(iter(study.function(function).parameters), "")
         kind = {"ax": "drawing", "data": "method"}.get(first, "measure")
         described = study.function(function, kind != "measure")
         yield wrapped(f"{kind} {function}({', '.join(parameters(described))}): {described.summary}")
