@@ -223,7 +223,7 @@ def validate(
     if candidates == "subsets" and columns - intercept > MAX_COLUMNS:
         raise ValueError(f"coefficients may have at most {MAX_COLUMNS} values besides the intercept for all subsets.")
     if isinstance(x, str) and x == "orthogonal" and correlation:
-        raise ValueError("correlation cannot apply to orthogonal columns. Leave it out.")
+        raise ValueError("correlation cannot apply to orthogonal columns. Use `x: fixed`, or leave correlation out.")
     if isinstance(x, str):
         if n is None:
             raise ValueError(f"n is needed when x is {x}. Add it to the design.")

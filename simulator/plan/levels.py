@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import math
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -103,6 +104,8 @@ class Levels:
                     self._convert(level, located, function, name)
                 except ValueError as error:
                     message = f"{function.name} cannot take {text(value)}. {str(error).rstrip('.')}."
+                    if isinstance(value, str) and re.fullmatch(r"[-.\d]+( +[-.\d]+)+", value):
+                        message += " Put commas between levels."
                     raise self.document.error(place, message) from None
         return level
 

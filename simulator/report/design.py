@@ -58,7 +58,12 @@ def design_facts(experiment: Experiment, record: Record, words: Words) -> dict[s
     return {
         "factors": {named(name): _levels(name, cells, words) for name in cells[0].levels},
         "defaults": _spelt(
-            {name: default for name, default in defaults.items() if is_number(default) and name in mentioned}, words
+            {
+                name: default
+                for name, default in defaults.items()
+                if isinstance(default, str) or (is_number(default) and name in mentioned)
+            },
+            words,
         ),
         "common": ", ".join(map(words, experiment.config.common)),
         "conditions": len({cell.condition for cell in cells}),

@@ -66,7 +66,8 @@ def percent(share: float) -> str:
 
 def throughout(given: list[str]) -> list[str]:
     """The sentence on the levels that a table or a figure holds fixed, if there are any."""
-    return [f"Throughout, {', '.join(dict.fromkeys(given))}."] if given else []
+    phrases = ", ".join(dict.fromkeys(given)).replace(", the results are for", ", and the results are for")
+    return [f"Throughout, {phrases}."] if given else []
 
 
 def slug(title: str) -> str:
