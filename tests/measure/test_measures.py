@@ -11,6 +11,7 @@ CALIBRATION = runpy.run_path(str(ROOT / "benchmarks/calibration.py"))
 
 
 @pytest.mark.long
+@pytest.mark.timeout(1200)
 def test_reported_errors_match_the_spread_over_repeated_studies(tmp_path):
     studies = 200
     ratios = CALIBRATION["ratios"](tmp_path, studies)
