@@ -29,7 +29,7 @@ def mcpower():
         timed(_trial(method, 100_000, design))
         empty, some = (timed(script("mcpower_script.py", method, count)).seconds for count in (100, 100_000))
         count = int(round(15 * 100_000 / (some - empty), -4))
-        theirs, ours = side_by_side(script("mcpower_script.py", method, count), _trial(method, count, design), rounds=1)
+        theirs, ours = side_by_side(script("mcpower_script.py", method, count), _trial(method, count, design))
         ratios.append(theirs.seconds / ours.seconds)
         yield f"{method}, {count:,}: {ours} against {theirs}: {ratios[-1]:.2f}x"
     if ratios:

@@ -72,6 +72,7 @@ def test_set_reaches_factors_options_and_every_grid():
     assert config["design"] == [{"n": 1}, {"n": 2}]
 
 
+@pytest.mark.long
 def test_the_shipped_schema_is_current_and_accepts_every_shipped_config():
     import json
 

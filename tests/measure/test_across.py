@@ -24,6 +24,7 @@ def study(lab):
 
 
 @pytest.mark.parametrize(("common", "independent"), [([], 20), (["b", "c"], 1)])
+@pytest.mark.long_after_first
 def test_an_average_treats_conditions_as_fixed_and_allows_for_shared_random_numbers(lab, common, independent):
     measures = ["mean", {"across": {"of": "mean", "over": ["b", "c"]}}]
     results = lab.run(

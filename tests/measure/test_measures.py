@@ -133,6 +133,7 @@ def test_a_cauchy_mean_is_flagged_and_a_normal_one_is_not(lab):
 
 
 @pytest.mark.parametrize(("n", "least", "theory"), [(50, 4, 4.43), (400, 30, 33.6)])
+@pytest.mark.long_after_first
 def test_a_control_variate_gains_what_theory_says(lab, n, least, theory):
     controls = [{"of": "loglik_bias", "method": "true_model", "mean": 0}]
     design, measures = {"n": n, "coefficients": [1, 2, -1.5]}, [{"mean": {"of": "loglik_bias", "controls": controls}}]

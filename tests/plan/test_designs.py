@@ -24,6 +24,7 @@ def layouts(lab):
 
 
 @pytest.mark.parametrize("table", [TABLE, "\ufeffScenarios\r\n" + TABLE.replace(",", ";").replace("shift", "Shift ")])
+@pytest.mark.long_after_first
 def test_a_table_gives_a_condition_for_each_row(lab, table):
     lab.study(table, name="scenarios.csv")
     results = lab.run(design=["scenarios.csv", {"n": 40}], measures=[{"bias": {"truth": "shift"}}])

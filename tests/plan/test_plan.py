@@ -10,6 +10,7 @@ def estimates(results, method, **levels):
 
 
 @BOTH_FORMS
+@pytest.mark.long_after_first
 def test_replicates_are_the_same_whatever_else_is_asked_for(lab, study):
     lab.study(study)
     design, methods = {"n": [5, 8], "shift": [0, 1]}, ["mean", {"noisy": {"scale": [1, 2]}}]
@@ -20,6 +21,7 @@ def test_replicates_are_the_same_whatever_else_is_asked_for(lab, study):
 
 
 @BOTH_FORMS
+@pytest.mark.long_after_first
 def test_the_number_of_jobs_changes_no_bit(lab, study):
     lab.study(study)
     lab.run("two", replicates=3000, design={"n": [5, 300]}, methods=["mean", "noisy"])

@@ -19,6 +19,7 @@ FRAGILE = """
 
 
 @BOTH_FORMS
+@pytest.mark.long_after_first
 def test_an_error_affects_its_method_alone_and_its_printed_replay_repeats_it(lab, study):
     lab.study(study, FRAGILE)
     results = lab.run(replicates=2000, methods=[{"fragile": {"label": "it's $5 & up"}}, "mean"])
@@ -38,6 +39,7 @@ def test_an_error_affects_its_method_alone_and_its_printed_replay_repeats_it(lab
 
 
 @BOTH_FORMS
+@pytest.mark.long_after_first
 def test_any_replicate_and_its_data_can_be_had_from_python(lab, study):
     lab.study(study)
     lab.run(replicates=300, design={"n": [5, 128]}, methods=["noisy", "mean"])
@@ -78,6 +80,7 @@ def test_failed_replicates_are_retried_only_on_request(lab):
 
 
 @pytest.mark.parametrize("fault", ["os._exit(9)", "raise MemoryError"])
+@pytest.mark.long_after_first
 def test_a_fault_of_the_machine_is_retried_and_never_stored(lab, fault):
     once = str(lab.folder / "once")
     lab.study(

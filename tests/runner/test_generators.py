@@ -101,6 +101,7 @@ def test_a_run_and_a_replay_leave_the_callers_generators_alone(lab):
 
 
 @pytest.mark.parametrize("parameter", ["seed", "seed=None"])
+@pytest.mark.long_after_first
 def test_a_seed_argument_gets_a_new_number_for_each_replicate_unless_the_config_sets_it(lab, parameter):
     lab.study(f"""
         import numpy as np

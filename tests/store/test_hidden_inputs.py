@@ -315,6 +315,7 @@ def test_a_module_in_a_zip_file(lab):
     ("first", "reader", "change"),
     [("K = 1", "def value(k=K): return k", "K = 2"), ("K = [1]", "L = K[0]\ndef value(): return L", "K[0] = 2")],
 )
+@pytest.mark.long_after_first
 def test_a_statement_that_is_moved_past_a_change_of_what_it_reads(lab, first, reader, change):
     lab.study(HEAD, first, reader, change, RARE)
     reruns_right(lab, lambda: lab.study(HEAD, first, change, reader, RARE))

@@ -56,18 +56,21 @@ def assert_computes(lab, mean=0, trimmed=0, median=0, **changes):
     lab.assert_clean()
 
 
+@pytest.mark.long_after_first
 def test_no_change_and_changes_of_presentation_compute_nothing(stored):
     assert_computes(stored)
     claims, figures = [{"of": "sd", "above": 0}], [{"line": {"x": "n"}}]
     assert_computes(stored, title="New", measures=["sd"], claims=claims, figures=figures)
 
 
+@pytest.mark.long_after_first
 def test_more_replicates_levels_or_option_values_compute_only_those(stored):
     assert_computes(stored, 20, 20, replicates=50)
     assert_computes(stored, 50, 50, design={"table": "table.txt", "n": [5, 4, 6]})
     assert_computes(stored, 0, 150, methods=["mean", {"trimmed": {"trim": [2, 1]}}])
 
 
+@pytest.mark.long_after_first
 def test_a_new_function_with_a_new_import_computes_only_that_method(stored):
     new = "import statistics\nHALF = 0.5\ndef median(data):\n    log('median')\n"
     new += "    return HALF * statistics.median(data)\n"
@@ -107,17 +110,20 @@ def test_an_edit_computes_what_depends_on_it_and_says_why(stored, capsys, file, 
     assert reason in capsys.readouterr().out
 
 
+@pytest.mark.long_after_first
 def test_a_new_seed_computes_everything(stored, capsys):
     assert_computes(stored, 80, 80, seed=2)
     assert "the seed changed" in capsys.readouterr().out
 
 
+@pytest.mark.long_after_first
 def test_going_down_and_back_computes_nothing(stored):
     whole = dict(stored.config)
     assert_computes(stored, replicates=17, design={"n": 6, "table": "table.txt"}, methods=["mean"])
     assert_computes(stored, **whole)
 
 
+@pytest.mark.long_after_first
 def test_renaming_a_level_relabels_the_stored_rows(stored):
     assert_computes(stored, design={"n": {"few": 5, "more": 6}, "table": "table.txt"})
 
