@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 
 from lab import BOTH_FORMS, assert_same
 from simulator.plan.streams import LARGEST_BLOCK, Stream, block_of, generator, is_used, words_drawn
