@@ -84,6 +84,7 @@ def _other(model, *data):
 
 
 def _seconds(function, *arguments):
+    function(*arguments)  # the first call loads or compiles
     taken = []
     while len(taken) < 2 or (len(taken) < 50 and sum(taken) < 0.5):
         began = time.perf_counter()
