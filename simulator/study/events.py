@@ -15,6 +15,7 @@ from types import FrameType
 from typing import Any
 
 from simulator.errors import is_ours
+from simulator.study import libraries
 from simulator.study.dependencies import Line
 from simulator.study.libraries import LIBRARY_FOLDERS, STANDARD_LIBRARY
 
@@ -103,10 +104,10 @@ def is_users_frame(frame: FrameType) -> bool:
 
 
 def calling_line() -> tuple[Line, bool]:
-    """The nearest line of the user's code on the stack, and whether an import lies between it and here."""
+    """The nearest line of the user's code on the stack, and whether an import, or our look at one, lies in between."""
     frame, is_importing = inspect.currentframe(), False
     while frame and (not is_users_frame(frame) or frame.f_code.co_filename.startswith("<")):
-        is_importing |= "importlib" in frame.f_code.co_filename
+        is_importing |= "importlib" in frame.f_code.co_filename or frame.f_globals is vars(libraries)
         frame = frame.f_back
     return (frame.f_code.co_filename, frame.f_lineno) if frame else None, is_importing
 

@@ -140,7 +140,11 @@ def test_a_usb_drive_and_shared_memory_are_not_the_systems(path):
     assert not is_installed(path)
 
 
-def test_what_the_study_does_not_use_is_no_dependency(lab):
+@pytest.mark.long_after_first
+@pytest.mark.parametrize("is_spawned", [False, True])
+def test_what_the_study_does_not_use_is_no_dependency(lab, monkeypatch, is_spawned):
+    if is_spawned:
+        monkeypatch.setenv("SIMULATOR_START_METHOD", "spawn")
     files = {"data/real.txt": "1", "src/est.py": "def f(x): return x", "src/plots.py": "", "paper/draft.tex": ""}
     for name, text in files.items():
         lab.study(text, name=name)
